@@ -21,6 +21,7 @@ from bayeslung.tables.spelling import (
     is_missing,
     near_miss,
     patient_header,
+    per_value,
 )
 
 if TYPE_CHECKING:
@@ -114,7 +115,7 @@ class Cohort:
         header = patient_header(self.cells) or self.header("image")
         if header is None:
             return self.rows.astype(str)
-        return np.array([cell_text(cell).casefold() for cell in self._filled(header)])
+        return np.array([cell_text(cell).casefold() for cell in self._filled(header).tolist()])
 
     @property
     def stated_patients(self) -> list[str]:
@@ -148,7 +149,7 @@ class Cohort:
 
     def _filled(self, header: str) -> np.ndarray:
         cells = self.cells[header]
-        if blank := [row for row, cell in zip(self.rows, cells, strict=True) if is_missing(cell)]:
+        if blank := self.rows[per_value(is_missing, cells, bool)].tolist():
             raise InputError(f"{header} is blank in row {listing(blank, 5)}. Fill it in, or delete the row.")
         return cells
 

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -86,3 +87,19 @@ def test_written_text_is_never_a_formula(tmp_path):
     assert pd.read_csv(tmp_path / "table.csv")["'=id"].tolist() == ["'=1+1", "'@x", "'-2+3", "-2.5", "'+A1"]
     write_table(frame, tmp_path / "table.xlsx")
     assert read_table(tmp_path / "table.xlsx")["=id"].tolist() == frame["=id"].tolist()
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])
+def test_a_long_column_of_measurements_becomes_numbers_and_codes_stay_as_typed(tmp_path, separator, mark):
+    sizes = np.random.default_rng(0).normal(size=700).round(5)
+    sizes[[3, 650]] = np.nan
+    columns = {"scan_id": np.arange(700) + 0.5, "size": sizes, "code": ["162.10", "162.1"] * 350, "zip": "00123"}
+    text = pd.DataFrame(columns).to_csv(index=False, sep=separator, na_rep="N/A").replace(".", mark)
+    table = read(tmp_path, text)
+    np.testing.assert_array_equal(table["size"], sizes)
+    assert [table[name][0] for name in ("scan_id", "code", "zip")] == [f"0{mark}5", "162.10", "00123"]
+
+
+def test_one_word_far_down_a_column_of_numbers_is_kept_for_the_error_to_name(tmp_path):
+    cells = [f"{n}.5" for n in range(700)] + ["12 mm"]
+    assert read(tmp_path, "size,age\n" + "".join(f"{cell},60\n" for cell in cells))["size"] == cells

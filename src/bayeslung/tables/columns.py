@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from bayeslung.runtime.errors import InputError, listing
-from bayeslung.tables.spelling import cell_text, header_key, is_missing, level_key
+from bayeslung.tables.spelling import cell_text, header_key, is_missing, level_key, per_value
 
 RowNames = Sequence[Any] | None
 
 UNSEEN = "(unseen)"
 
 _MOST_LEVELS = 50
-_MOST_GROUPS = 500
+MOST_GROUPS = 500
 _SKEWED = 1.0
 _SCALES = (
     ("none", "very-low", "low", "medium", "moderate", "intermediate", "high", "very-high"),
@@ -137,14 +137,13 @@ def _number(cell: Any) -> float:
 def _convert(
     name: str, cells: np.ndarray, rows: RowNames, convert: Callable[[Any], float], blank: float, expected: str
 ) -> np.ndarray:
-    flat = cells.ravel().tolist()
-    values = dict.fromkeys(flat, blank)
-    for cell in values:
+    def value(cell: Any) -> float:
         try:
-            values[cell] = blank if is_missing(cell) else convert(cell)
+            return blank if is_missing(cell) else convert(cell)
         except (KeyError, TypeError, ValueError):
-            raise _bad_cell(name, cells, rows, flat.index(cell), expected) from None
-    return np.array([values[cell] for cell in flat], dtype=np.float64).reshape(cells.shape)
+            raise _bad_cell(name, cells, rows, cells.ravel().tolist().index(cell), expected) from None
+
+    return per_value(value, cells, float)
 
 
 def _bad_cell(name: str, cells: np.ndarray, rows: RowNames, at: int, expected: str) -> InputError:
@@ -167,7 +166,7 @@ def distinct_levels(cells: np.ndarray) -> dict[str, int]:
 def unseen_levels(cells: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Which cells hold no level that `known` has."""
     keys = set(map(level_key, distinct_levels(known)))
-    return np.array([level_key(str(cell)) not in keys for cell in cells.tolist()])
+    return per_value(lambda cell: level_key(str(cell)) not in keys, cells, bool)
 
 
 def learn_column(
@@ -184,16 +183,21 @@ def learn_column(
     if not len(numbers) or numbers.min() == numbers.max():
         return None
     knee, scaled = None, numbers
-    if not linear and numbers.min() >= 0 and np.mean((numbers - numbers.mean()) ** 3) > _SKEWED * numbers.std() ** 3:
+    if not linear and numbers.min() >= 0 and _skew(numbers) > _SKEWED:
         knee = float(np.median(numbers[numbers > 0]) / 4)
         scaled = np.arcsinh(numbers / knee)
     return Number(name, float(scaled.mean()), float(scaled.std()), float(numbers.min()), float(numbers.max()), knee)
 
 
+def _skew(numbers: np.ndarray) -> float:
+    scores = (numbers - numbers.mean()) / numbers.std()
+    return float(np.mean(scores * scores * scores))
+
+
 def holds_numbers(cells: np.ndarray) -> bool:
     """One `12 mm` among numbers is a typing error to report, not a reason to make them all categories."""
     if cells.dtype.kind in "fiu":
-        return not np.isin(cells[~np.isnan(cells)], (0, 1)).all()
+        return not ((cells == 0) | (cells == 1) | np.isnan(cells)).all()
     levels, numeric = distinct_levels(cells), 0
     for level, count in levels.items():
         try:
@@ -229,7 +233,7 @@ def learn_scale(name: str, cells: np.ndarray, steps: Sequence[str], rows: RowNam
 
 def learn_grouping(name: str, cells: np.ndarray) -> Category:
     levels = distinct_levels(cells)
-    if not 1 <= len(levels) <= min(_MOST_GROUPS, len(cells) / 2):
+    if not 1 <= len(levels) <= min(MOST_GROUPS, len(cells) / 2):
         raise InputError(
             f"Column {name!r} has {len(levels)} different values in {len(cells)} rows, so they are not groups. "
             "For a number such as age, add a column of bands."

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bayeslung.tables.spelling import is_missing, level_key
+from bayeslung.tables.spelling import is_missing, level_key, per_value
 
 _CHANCE = 0.01  # expected twins, were the columns independent
 
@@ -15,12 +15,19 @@ def duplicate_groups(columns: Iterable[np.ndarray], cases: int) -> np.ndarray:
     Identical rows count only if their values are so rare together that a twin is not expected. In a table of
     sex and smoking everyone has twins, and grouping them would leave nothing to learn from.
     """
-    codes, log_chance = [np.zeros(cases, dtype=int)], np.zeros(cases)
+    pattern, log_chance = np.zeros(cases, dtype=int), np.zeros(cases)
     for cells in columns:
-        listed = cells.astype(str).tolist()
-        keys = {cell: "" if is_missing(cell) else level_key(cell) for cell in set(listed)}
-        _, code, counts = np.unique([keys[cell] for cell in listed], return_inverse=True, return_counts=True)
-        codes.append(code)
-        log_chance += np.log(counts[code] / cases)
-    _, first, pattern = np.unique(np.array(codes).T, axis=0, return_index=True, return_inverse=True)
+        code = _codes(cells)
+        log_chance += np.log(np.bincount(code)[code] / cases)
+        pattern = np.unique(pattern * cases + code, return_inverse=True)[1]
+        if pattern.max() == cases - 1:  # no two rows are alike
+            break
+    first = np.unique(pattern, return_index=True)[1]
     return np.where(log_chance + np.log(cases) < np.log(_CHANCE), first[pattern], np.arange(cases))
+
+
+def _codes(cells: np.ndarray) -> np.ndarray:
+    if cells.dtype.kind in "fiub":
+        return np.unique(cells, return_inverse=True)[1]
+    codes: dict[str, int] = {}
+    return per_value(lambda c: codes.setdefault("" if is_missing(c) else level_key(str(c)), len(codes)), cells, int)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayeslung.runtime.errors import InputError, listing
 from bayeslung.tables.columns import distinct_levels
-from bayeslung.tables.spelling import is_missing, level_key
+from bayeslung.tables.spelling import is_missing, level_key, per_value
 
 Classes = dict[str, list[str]]
 """Each class's name, in order, with the labels that belong to it."""
@@ -51,5 +51,6 @@ def class_indices(cells: np.ndarray, classes: Classes) -> np.ndarray:
     """Each case's class, or `UNLABELLED` where its label is blank or belongs to none."""
     codes = {level_key(name): code for code, name in enumerate(classes)}
     codes |= {level_key(label): code for code, labels in enumerate(classes.values()) for label in labels}
-    found = [UNLABELLED if is_missing(cell) else codes.get(level_key(str(cell)), UNLABELLED) for cell in cells]
-    return np.array(found, dtype=np.intp)
+    return per_value(
+        lambda c: UNLABELLED if is_missing(c) else codes.get(level_key(str(c)), UNLABELLED), cells, np.intp
+    )

@@ -1,13 +1,14 @@
 """When two spellings of a header or a cell mean the same."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import SequenceMatcher
 from functools import lru_cache
+from typing import Any
 
-_MISSING = frozenset(
-    {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "?", "-", "--", ".", "unknown", "missing"}
-)
+import numpy as np
+
+MISSING = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "?", "-", "--", ".", "unknown", "missing"})
 _SYNONYMS = {
     **dict.fromkeys(("yes", "y", "true", "1"), "1"),
     **dict.fromkeys(("no", "n", "false", "0"), "0"),
@@ -49,7 +50,7 @@ def patient_header(headers: Iterable[str]) -> str | None:
 
 def is_missing(cell: object) -> bool:
     return (
-        str(cell).strip().casefold() in _MISSING
+        str(cell).strip().casefold() in MISSING
         if isinstance(cell, str)
         else str(cell) in ("None", "nan", "<NA>", "NaT")
     )
@@ -57,7 +58,15 @@ def is_missing(cell: object) -> bool:
 
 def cell_text(cell: object) -> str:
     """A cell as it would be typed: a spreadsheet's 1.0 is "1"."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", str(cell).strip())
+    text = str(cell).strip()
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text) if ".0" in text else text
+
+
+def per_value(function: Callable[[Any], Any], cells: np.ndarray, dtype: type) -> np.ndarray:
+    """A function of each cell, called once for each different one, in their order."""
+    flat = cells.ravel().tolist()
+    results = {cell: function(cell) for cell in dict.fromkeys(flat)}
+    return np.fromiter(map(results.__getitem__, flat), dtype, len(flat)).reshape(cells.shape)
 
 
 @lru_cache(maxsize=4096)

@@ -21,7 +21,7 @@ _PART_SPELLINGS = {
 
 def fewest_patients(labels: np.ndarray, patients: np.ndarray) -> int:
     """How many patients the smallest class has."""
-    return min(len(set(patients[labels == label])) for label in np.unique(labels))
+    return min(len(set(patients[labels == label].tolist())) for label in np.unique(labels))
 
 
 def folds(labels: np.ndarray, patients: np.ndarray, count: int = 5, seed: int = 0) -> np.ndarray:
@@ -29,7 +29,7 @@ def folds(labels: np.ndarray, patients: np.ndarray, count: int = 5, seed: int = 
     fewest = fewest_patients(labels, patients)
     if fewest < count:
         raise InputError(f"The smallest class has {fewest} patients, too few for {count} folds.")
-    if len(set(patients)) > _MOST_TO_BALANCE:
+    if len(set(patients.tolist())) > _MOST_TO_BALANCE:
         return _shared_out(labels, patients, seed, lambda size: np.arange(size) % count)
     from sklearn.model_selection import StratifiedGroupKFold
 
