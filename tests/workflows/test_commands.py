@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -79,3 +80,7 @@ def test_help_loads_no_numerical_library():
 
 def test_every_exported_name_loads():
     assert all(getattr(bayeslung, name).__name__ == name for name in bayeslung.__all__)
+
+
+def test_the_version_is_printed(run):
+    assert run("--version")[:2] == (0, version("bayeslung") + "\n")

@@ -1,15 +1,14 @@
 """Shapley values of voxels by expected gradients (Erion et al., 2021), with each draw of the weights held fixed."""
 
-import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bayeslung.models.folding import folded
 from bayeslung.models.volumetric.batches import to_batch
 from bayeslung.models.volumetric.layers.conversion import weights_drawn
 from bayeslung.models.volumetric.model import VolumetricModel
@@ -94,7 +93,7 @@ def _draws(model: VolumetricModel, seed: int) -> Iterator[Callable[[Tensor], Ten
     """The calibrated log-odds under each draw that `predict` makes."""
     site = model.card.recalibration
     slopes = iter(site.slopes if site else [1.0] * model.draws)
-    for network in map(_folded, model.networks):
+    for network in map(folded, model.networks):
         for draw_seed in draw_seeds(network, model.draws, seed):
             with weights_drawn(network, draw_seed):
                 yield partial(_log_odds, network, next(slopes) / model.temperature)
@@ -108,16 +107,6 @@ def _log_odds(network: nn.Module, scale: float, x: Tensor) -> Tensor:
         torch.eye(outputs.shape[1], dtype=torch.bool, device=outputs.device), -torch.inf
     )
     return outputs - others.logsumexp(dim=2)
-
-
-def _folded(network: nn.Module) -> nn.Module:
-    """A frozen copy in which each batch norm is part of the plain convolution before it."""
-    network = copy.deepcopy(network).requires_grad_(False)
-    for chain in (module for module in network.modules() if isinstance(module, nn.Sequential)):
-        for at, (convolution, norm) in enumerate(pairwise(list(chain))):
-            if isinstance(convolution, nn.Conv3d) and isinstance(norm, nn.BatchNorm3d):
-                chain[at], chain[at + 1] = nn.utils.fuse_conv_bn_eval(convolution, norm), nn.Identity()
-    return network.requires_grad_(False)
 
 
 def on_scan(values: np.ndarray, corners: np.ndarray, shape: Iterable[int]) -> np.ndarray:

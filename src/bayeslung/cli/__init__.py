@@ -2,11 +2,13 @@
 
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
 from bayeslung.cli import hospital_commands, model_commands, scan_commands, validation_commands
 from bayeslung.runtime.errors import BayeslungError, InputError
+from bayeslung.runtime.memory import collect_seldom
 from bayeslung.runtime.progress import log
 
 app = typer.Typer(
@@ -23,8 +25,25 @@ app.add_typer(validation_commands.app)
 app.add_typer(hospital_commands.app)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("bayeslung"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show it and exit.")] = False,
+) -> None:
+    pass
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input exits with 2, and any other explained failure with 1."""
+    if arguments is None:
+        collect_seldom()
     handler = logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)

@@ -5,6 +5,7 @@ import io
 import json
 import warnings
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import highdicom as hd
@@ -121,7 +122,15 @@ def _on_plane(outlines: Sequence[Outline], instance: Instance, plane: np.ndarray
         steps, first = np.c_[np.zeros(3), np.linalg.solve(grid.axes, plane[:, :2])], grid.to_index(plane[:, 2])
         across = np.abs(steps).sum(axis=1).argmin()
         if -0.5 < first[across] < grid.shape[across] - 0.5:
-            ndimage.affine_transform(outline.mask, steps, first, output=mask[None], order=0, mode="grid-constant")
+            # Only the pixels that the mask's box can reach are resampled.
+            corners = (np.array(list(product(*((-1, size) for size in grid.shape)))) - first) @ np.linalg.pinv(
+                steps[:, 1:]
+            ).T
+            low, high = np.floor(corners.min(axis=0)).astype(int).clip(0), np.ceil(corners.max(axis=0)).astype(int)
+            near = mask[None, low[0] : high[0] + 1, low[1] : high[1] + 1]
+            ndimage.affine_transform(
+                outline.mask, steps, first + steps[:, 1:] @ low, output=near, order=0, mode="grid-constant"
+            )
     return np.moveaxis(masks, 0, -1)
 
 

@@ -5,6 +5,7 @@ never beyond its slices. So a tight crop gives the same values as its whole scan
 """
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import ndimage
@@ -17,6 +18,7 @@ _WALL_HU = -200
 REACH_MM = 3.0
 _BLUR_MM = 1.0  # nearer than this, the surroundings are still partly the nodule
 _LEAST_CONTRAST_HU = 50.0
+_DISTANCES: WeakKeyDictionary[Outline, tuple[np.ndarray, np.ndarray]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +47,13 @@ def around(volume: Volume, outline: Outline) -> tuple[np.ndarray, np.ndarray, np
         for side, by, size in zip(outline.box[1:], margins, volume.grid.shape[1:], strict=True)
     )
     values = volume.voxels[outline.box[0], rows[:, None], columns].astype(np.float64)
-    mask = np.zeros(values.shape, dtype=bool)
-    mask[:, margins[0] : -margins[0], margins[1] : -margins[1]] = outline.mask
-    half = pixel_mm.mean() / 2
-    distance = _distance_to_outside(~mask, pixel_mm) - half
-    tight = np.s_[:, margins[0] - 1 : 1 - margins[0], margins[1] - 1 : 1 - margins[1]]
-    distance[mask] = half - _distance_to_outside(mask[tight], pixel_mm)[mask[tight]]
-    return values, mask, distance
+    if outline not in _DISTANCES:
+        mask = np.pad(outline.mask, ((0, 0), *zip(margins, margins, strict=True)))
+        half, tight = pixel_mm.mean() / 2, np.s_[:, margins[0] - 1 : 1 - margins[0], margins[1] - 1 : 1 - margins[1]]
+        distance = _distance_to_outside(~mask, pixel_mm) - half
+        distance[mask] = half - _distance_to_outside(mask[tight], pixel_mm)[mask[tight]]
+        _DISTANCES[outline] = mask, distance
+    return values, *_DISTANCES[outline]
 
 
 def _distance_to_outside(mask: np.ndarray, pixel_mm: np.ndarray) -> np.ndarray:
@@ -90,18 +92,25 @@ def _margin(slices: _Slices) -> dict[str, float]:
     scale = max(contrast, _LEAST_CONTRAST_HU)
 
     # The image gradient, split into its parts across the margin (positive when denser inside) and along it.
-    down, right = np.gradient(soft, *slices.pixel_mm)
-    out_down, out_right = np.gradient(distance, *slices.pixel_mm)
-    length = np.hypot(out_down, out_right) + 1e-6
-    across = -(down * out_down + right * out_right) / length
-    along = np.abs(down * out_right - right * out_down)[ring] / length[ring]
-    steepness = _quantile(across[edge], 0.5)
+    def gradients(where: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        at, width = np.flatnonzero(where), soft.shape[1]
+        down, right, out_down, out_right = (
+            (image.take(at + step, mode="clip") - image.take(at - step, mode="clip")) / (2 * mm)
+            for image in (soft, distance)
+            for step, mm in zip((width, 1), slices.pixel_mm, strict=True)
+        )
+        length = np.hypot(out_down, out_right) + 1e-6
+        along = np.abs(down * out_right - right * out_down) / length
+        return -(down * out_down + right * out_right) / length, along, np.hypot(down, right)
+
+    (across, _, steepest), along = gradients(edge), gradients(ring)[1]
+    steepness = _quantile(across, 0.5)
     return {
         "contrast_hu": contrast,
         "lung_hu": lung,
         "edge_gradient_hu_mm": steepness,
         "margin_sharpness": steepness / scale,
-        "edge_alignment": across[edge].sum() / (np.hypot(down[edge], right[edge]).sum() + 1e-6),
+        "edge_alignment": across.sum() / (steepest.sum() + 1e-6),
         "edge_level": (soft[edge & slices.mask].mean() - lung) / scale,
         "halo_fraction": np.count_nonzero((around > lung + 150) & (around < _WALL_HU)) / len(around),
         "contact_fraction": np.count_nonzero(around >= _WALL_HU) / len(around),

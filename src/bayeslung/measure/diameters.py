@@ -30,9 +30,11 @@ def axial_diameters(outline: Outline) -> Diameters:
     first = mask.argmax(axis=2)[filled]
     last = mask.shape[2] - 1 - mask[:, :, ::-1].argmax(axis=2)[filled]
     steps = _DIRECTIONS * pixel_mm[:, None]
-    reach = rows[:, None] * steps[0] + np.array([first, last])[:, :, None] * steps[1]
+    down = rows[:, None] * steps[0]
+    left, right = first[:, None] * steps[1], last[:, None] * steps[1]
     present, starts = np.unique(slices, return_index=True)
-    widths = np.maximum.reduceat(reach.max(axis=0), starts) - np.minimum.reduceat(reach.min(axis=0), starts)
+    widths = np.maximum.reduceat(down + np.maximum(left, right), starts)
+    widths -= np.minimum.reduceat(down + np.minimum(left, right), starts)
     widths += np.abs(steps).max(axis=0)
     long_mm = float(widths.max())
     # Several slices or angles can share the longest diameter; the widest of them is reported.

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from bayeslung.measure.appearance import SOLID_HU, around
 from bayeslung.measure.diameters import axial_diameters
+from bayeslung.measure.dilation import by_ball, by_box, by_faces
 from bayeslung.measure.lungs import IN_PLANE, square
 from bayeslung.scans.volume import Outline, Volume
 
@@ -29,7 +31,9 @@ def texture_of(volume: Volume, outline: Outline) -> str | None:
     values, _, distance_mm = around(volume, outline)
     inner = distance_mm < -_RIM_MM
     if len(inner) > 2:  # the first and last slices are partly lung
-        inner = inner & ndimage.binary_erosion(distance_mm < 0, np.ones((3, 1, 1)))
+        inner = (
+            inner & ~by_box(np.pad(distance_mm >= 0, ((1, 1), (0, 0), (0, 0)), constant_values=True), (1, 0, 0))[1:-1]
+        )
     if np.count_nonzero(inner) < _FEWEST_INNER_VOXELS:
         return None
     return "heterogeneous" if ndimage.uniform_filter(values, (1, 3, 3))[inner].std() > _UNEVEN_HU else "homogeneous"
@@ -51,11 +55,16 @@ def contacts(volume: Volume, outline: Outline) -> tuple[bool, bool]:
     spacing = volume.grid.spacing_mm
     box = outline.grown_box(tuple(np.ceil((_WALL_MM + _TOUCH_MM) / spacing).astype(int).tolist()))
     mask, image = outline.within(box), volume.voxels[box]
-    distance = ndimage.distance_transform_edt(~mask, spacing)
-    touching = (distance <= _TOUCH_MM) | ndimage.binary_dilation(mask)
-    side = (1, *square(_WALL_MM, spacing[1:]))
-    wall = ndimage.grey_opening((image > SOLID_HU) & ~mask, side)
-    thin = (image > _VESSEL_HU) & ~touching & ~ndimage.maximum_filter(wall, (3, 5, 5))
-    pieces, _ = ndimage.label(thin, np.ones((3, 3, 3)))
-    leading = np.intersect1d(pieces[thin & ndimage.binary_dilation(touching)], pieces[distance > _VESSEL_REACH_MM])
-    return bool((wall & touching).any()), len(leading) > 0
+    touching, reach = (
+        by_ball(mask, spacing, _TOUCH_MM) | by_faces(mask),
+        np.array([1, *square(_WALL_MM, spacing[1:])]) // 2,
+    )
+    wall = by_box(~by_box((image <= SOLID_HU) | mask, reach), reach)
+    thin = (image > _VESSEL_HU) & ~touching & ~by_box(wall, (1, 2, 2))
+    leads_away = False
+    if (starts := thin & by_faces(touching)).any():
+        pieces, _ = ndimage.label(thin, np.ones((3, 3, 3)))
+        attached = np.argwhere(thin)[np.isin(pieces[thin], pieces[starts])]
+        surface = KDTree(np.argwhere(mask & by_faces(~mask)) * spacing)
+        leads_away = np.isinf(surface.query(attached * spacing, distance_upper_bound=_VESSEL_REACH_MM + 1e-6)[0]).any()
+    return bool((wall & touching).any()), bool(leads_away)

@@ -1,6 +1,8 @@
-"""Reuse of large blocks of memory."""
+"""Settings of the allocator and the garbage collector."""
 
+import atexit
 import ctypes
+import gc
 import platform
 from functools import cache
 
@@ -18,3 +20,9 @@ def reuse_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def collect_seldom() -> None:
+    """For a process of our own. Searching the libraries' objects for garbage takes a third of a start and an exit."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

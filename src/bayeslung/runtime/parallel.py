@@ -16,6 +16,7 @@ from typing import TypeVar
 from threadpoolctl import threadpool_limits
 
 from bayeslung.runtime.cluster import connect
+from bayeslung.runtime.memory import collect_seldom
 from bayeslung.runtime.progress import log, progress
 
 Item = TypeVar("Item")
@@ -195,6 +196,7 @@ def start_child(level: int) -> None:
     """Log as the parent does, and end when it does."""
     import psutil
 
+    collect_seldom()
     log.addHandler(logging.StreamHandler())
     log.setLevel(level)
     own = psutil.Process()

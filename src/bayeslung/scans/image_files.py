@@ -1,11 +1,11 @@
 """NIfTI, NRRD and MetaImage files as an array with its affine to LPS millimetres."""
 
-import gzip
-import zlib
 from math import prod
 from pathlib import Path
+from typing import cast
 
 import numpy as np
+from isal import igzip, isal_zlib
 
 from bayeslung.runtime.errors import InputError
 from bayeslung.runtime.files import PathLike, atomic
@@ -16,6 +16,7 @@ NIFTI_SUFFIXES = (".nii", ".nii.gz")
 IMAGE_SUFFIXES = (*NIFTI_SUFFIXES, ".nrrd", ".nhdr", ".mha", ".mhd")
 
 _MOST_DEFLATION, _PIECE = 1032, 2**22
+_DEFLATE_ERROR = cast(type[Exception], isal_zlib.error)
 _RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
 _FORM_TOLERANCE = 0.02  # of a voxel: covers a quaternion's rounding
@@ -39,7 +40,7 @@ def _read_nifti(path: Path) -> tuple[np.ndarray, np.ndarray]:
     from nibabel.wrapstruct import WrapStructError
 
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with igzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             start = file.read(Nifti1Header.sizeof_hdr)
             kind = Nifti2Header if start[4:7] == b"n+2" else Nifti1Header
             header = kind(start + file.read(kind.sizeof_hdr - len(start)), check=False)
@@ -63,9 +64,9 @@ def _read_nifti(path: Path) -> tuple[np.ndarray, np.ndarray]:
     except (
         WrapStructError,
         HeaderDataError,
-        gzip.BadGzipFile,
+        igzip.BadGzipFile,
         EOFError,
-        zlib.error,
+        _DEFLATE_ERROR,
         TypeError,
         ValueError,
         LookupError,
@@ -131,5 +132,9 @@ def write_nifti(path: PathLike, array: np.ndarray, grid: Grid, like: np.ndarray 
     image.set_sform(affine, code="scanner")
     image.set_qform(affine, code="scanner")
     image.header.set_xyzt_units("mm")
-    with atomic(path) as partial:
-        nibabel.save(image, partial)
+    with (
+        atomic(path) as partial,
+        partial.open("wb") as file,
+        igzip.IGzipFile("", "wb", 1, file, mtime=0) if partial.suffix == ".gz" else file as stream,
+    ):
+        image.to_stream(stream)

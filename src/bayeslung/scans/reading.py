@@ -57,7 +57,7 @@ def read_scan(scan: PathLike | Volume, *, series: str | None = None) -> Volume:
     with naming("Scan", path):
         if is_image_file(path):
             array, affine = read_image_file(path)
-            return Volume.from_array(array, affine, file_affine=affine)
+            return Volume.from_array(array, affine, copy=False, file_affine=affine)
         from bayeslung.scans.dicom_series import read_series
 
         return read_series(path, series)
@@ -148,7 +148,7 @@ def _place(mask: np.ndarray, affine: np.ndarray, grid: Grid) -> Outline:
     to_mask = np.linalg.solve(source.affine, grid.crop(tuple(map(slice, low, high))).affine)
     to_mask[:3, 3] += 1e-3  # a centre on the border of two mask voxels always takes the same one
     placed = np.zeros(np.maximum(high - low, 1), dtype=bool)
-    if placed.shape == mask.shape and np.abs(to_mask - np.eye(4)).max() < 2e-3 and max(mask.shape) < 200:
+    if placed.shape == mask.shape and np.abs(to_mask - np.eye(4))[:3].max(axis=0) @ (*mask.shape, 1) < 0.4:
         placed = mask  # the usual case: it was drawn on this very grid
     elif (high > low).all():
         ndimage.affine_transform(mask, to_mask, output=placed, order=0, mode="grid-constant")

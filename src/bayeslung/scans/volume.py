@@ -120,15 +120,18 @@ class Volume:
     file_affine: np.ndarray | None = None
 
     @classmethod
-    def from_array(cls, hounsfield: np.ndarray, affine: np.ndarray, **attributes: Any) -> Self:
-        """Take voxels in any axis order, with the affine from their indices to LPS millimetres."""
+    def from_array(cls, hounsfield: np.ndarray, affine: np.ndarray, *, copy: bool = True, **attributes: Any) -> Self:
+        """Take voxels in any axis order, with the affine from their indices to LPS millimetres.
+
+        Without `copy`, the array may be changed and kept.
+        """
         if hounsfield.ndim != 3:
             raise InputError(f"The image has shape {hounsfield.shape}; a scan has three axes.")
         _check_hounsfield(hounsfield)
         voxels, grid = orient(hounsfield, affine)
         dtype = np.int16 if voxels.dtype in (np.int16, np.int8) else np.float32
-        voxels = np.maximum(voxels, dtype(AIR_HU), dtype=dtype, order="C")
-        return cls(voxels, grid, **attributes)
+        voxels = voxels.astype(dtype, order="C", copy=copy)
+        return cls(np.maximum(voxels, dtype(AIR_HU), out=voxels), grid, **attributes)
 
     def crop(self, box: Box) -> "Volume":
         return replace(self, voxels=self.voxels[box], grid=self.grid.crop(box), file_affine=None)
@@ -195,7 +198,7 @@ class Outline:
     def from_draws(cls, masks: np.ndarray, grid: Grid, start: tuple[int, ...] = (0, 0, 0)) -> Self:
         inner = bounding_box(masks[0] if len(masks) == 1 else masks.max(axis=0))
         box = tuple(slice(side.start + at, side.stop + at) for side, at in zip(inner, start, strict=True))
-        return cls(masks[:, *inner] != 0, box, grid)
+        return cls(masks[:, *inner].astype(bool), box, grid)
 
     @property
     def start(self) -> tuple[int, ...]:
@@ -212,14 +215,18 @@ class Outline:
     @cached_property
     def mask(self) -> np.ndarray:
         """The voxels of the box that at least half of the draws hold."""
-        return self.masks[0] if len(self.masks) == 1 else self.masks.mean(axis=0) >= 0.5
+        return (
+            self.masks[0]
+            if len(self.masks) == 1
+            else self.masks.sum(axis=0, dtype=np.uint16) >= (len(self.masks) + 1) // 2
+        )
 
     @property
     def extent_mm(self) -> float:
         """The longest side of the box."""
         return float(np.multiply(self.mask.shape, self.grid.spacing_mm).max())
 
-    @property
+    @cached_property
     def centre_mm(self) -> np.ndarray:
         return self.grid.crop(self.box).to_patient(np.argwhere(self.mask).mean(axis=0))
 

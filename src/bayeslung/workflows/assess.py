@@ -115,20 +115,10 @@ def assess(
         earlier = Earlier.of(
             replace(then, date=days[1] or then.date), replace(volume, date=days[0] or volume.date), drawn
         )
-    nodules = [
-        examine_nodule(
-            volume,
-            one,
-            rough,
-            models,
-            seed,
-            growth=earlier.growth(volume, one, rough, seed) if earlier else None,
-            lobe=lobe,
-        )
-        for one, lobe in zip(
-            outlines, lobes_from_mask(lobes, outlines) if lobes else [None] * len(outlines), strict=True
-        )
-    ]
+    nodules, places = [], lobes_from_mask(lobes, outlines) if lobes else [None] * len(outlines)
+    for outline, lobe in zip(outlines, places, strict=True):
+        growth = earlier.growth(volume, outline, rough, seed) if earlier else None
+        nodules.append(examine_nodule(volume, outline, rough, models, seed, growth=growth, lobe=lobe))
     findings = replace(examine_lungs(volume, lungs, opaque, models, seed), nodules=nodules)
     assessment = conclude(findings, given, models, setting, seed)
     if output is not None:
@@ -159,9 +149,8 @@ def named_models(models: Models, device: str = "auto") -> dict[str, Model]:
     for item in dict.fromkeys(_several(models)):
         name = "model" if isinstance(item, Model) else Path(item).stem
         if item not in (RISK, SUSPICION):
-            named[f"{name} {len(named) + 1}" if name in (RISK, SUSPICION, *named) else name] = load_model(
-                item
-            ).on_device(device)
+            name = f"{name} {len(named) + 1}" if name in (RISK, SUSPICION, *named) else name
+            named[name] = load_model(item).on_device(device)
     return named
 
 

@@ -65,7 +65,7 @@ def examine_nodule(
 ) -> Finding:
     central = outline.central
     measured = measure_nodule(volume, central) | {"solid_diameter_mm": solid_diameter_mm(volume, central)}
-    each = [(axial_diameters(one), int(one.mask.sum()) * volume.grid.voxel_mm3) for one in outline.each()]
+    each = [(axial_diameters(one), int(np.count_nonzero(one.mask)) * volume.grid.voxel_mm3) for one in outline.each()]
     sizes = {
         "diameter_mm": [diameters.long_mm for diameters, _ in each],
         "short_diameter_mm": [diameters.short_mm for diameters, _ in each],

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from bayeslung.measure.appearance import appearance
+from bayeslung.measure.dilation import by_box
 from bayeslung.runtime.errors import InputError, NoNoduleError
 from bayeslung.runtime.files import PathLike, check_output
 from bayeslung.scans.image_files import write_nifti
@@ -80,7 +81,7 @@ def _is_nodule(volume: Volume, found: "Segmentation") -> bool:
     outline = found.outline.central
     look = appearance(volume, outline)
     in_lung = look["contact_fraction"] <= _MOST_CONTACT and look["lung_hu"] < _LUNG_HU
-    sizes = found.outline.masks.sum(axis=(1, 2, 3))
+    sizes = np.array([np.count_nonzero(mask) for mask in found.outline.masks])
     sure = found.doubt <= _MOST_DOUBT and sizes.max() <= _MOST_SPAN * sizes.min()
     organ = outline.extent_mm > _LARGE_MM and _tissue_around(volume, outline) > _MOST_TISSUE_AROUND_LARGE
     return in_lung and sure and not organ and not _is_outside_body(volume, outline.centre_mm)
@@ -90,8 +91,8 @@ def _tissue_around(volume: Volume, outline: Outline) -> float:
     """In all directions, which tells the dome of the diaphragm from a mass."""
     reach = np.ceil(_SHELL_MM / volume.grid.spacing_mm).astype(int)
     box = outline.grown_box(tuple((2 * reach).tolist()))
-    near = ndimage.maximum_filter(outline.within(box), 2 * reach + 1)
-    shell = ndimage.maximum_filter(near, 2 * reach + 1) & ~near
+    near = by_box(outline.within(box), reach)
+    shell = by_box(near, reach) & ~near
     return float(np.mean(volume.voxels[box][shell] > _TISSUE_HU)) if shell.any() else 0.0
 
 

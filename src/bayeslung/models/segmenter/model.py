@@ -8,10 +8,12 @@ from typing import Any, Self
 import numpy as np
 import torch
 from scipy import ndimage
-from scipy.special import expit, ndtri
+from scipy.special import ndtri
 from torch.nn import functional
 
+from bayeslung.measure.dilation import by_box
 from bayeslung.models.file import file_bytes, read_file, shipped_path
+from bayeslung.models.folding import folded
 from bayeslung.models.segmenter.network import STRIDE, SliceNetwork, network_input, seen_from_click
 from bayeslung.runtime.files import PathLike, write_bytes
 from bayeslung.runtime.randomness import stream
@@ -26,10 +28,8 @@ _NEAR_CLICK_MM = 3.0
 _MARGIN_MM = 5.0
 _VIEWS = tuple(product((False, True), ((), (-1,), (-2,), (-1, -2))))  # transposed or not, and the axes flipped
 _OUTLINES_A_VIEW = 3
-_LEVEL, _STRICTNESS = (
-    -0.25,
-    0.9,
-)  # the mean and spread of the logit at which an outline is drawn; from held-out patients
+# The mean and spread of the logit at which an outline is drawn, from held-out patients.
+_LEVEL, _STRICTNESS = -0.25, 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ class Segmenter:
         with torch.random.fork_rng([]):
             network = SliceNetwork()
         network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
-        return cls(network.eval().to(memory_format=torch.channels_last), content["provenance"])  # type: ignore[call-overload]
+        return cls(folded(network.eval()).to(memory_format=torch.channels_last), content["provenance"])  # type: ignore[call-overload]
 
     def outline(self, volume: Volume, point_mm: np.ndarray, seed: int = 0) -> Segmentation | None:
         """The nodule at a point of the scan, or None if there is none."""
@@ -94,7 +94,7 @@ class Segmenter:
         self, logits: np.ndarray, middle: np.ndarray, box: Box, volume: Volume, seed: int
     ) -> Segmentation | None:
         """Each draw of the weights gives a few outlines, from a loose one to a strict one."""
-        spacing, probability = volume.grid.spacing_mm, expit(logits).mean(axis=0)
+        spacing, probability = volume.grid.spacing_mm, torch.from_numpy(logits).sigmoid().mean(dim=0).numpy()
         central = _piece_at(probability > 0.5, middle - _start(box), spacing)
         if central is None:
             return None
@@ -102,8 +102,11 @@ class Segmenter:
         levels = _LEVEL + _STRICTNESS * ndtri((np.arange(count) + 0.5) / count).reshape(_OUTLINES_A_VIEW, -1)
         levels = stream(seed, "strictness").permuted(levels, axis=1)
         core = central & (probability >= np.quantile(probability[central], 0.8))
-        masks = np.array([_holding(core, one > at) for row in levels for one, at in zip(logits, row, strict=True)])
-        near = ndimage.maximum_filter(masks.any(axis=0), (3, 5, 5))
+        seeds = np.flatnonzero(core)
+        masks = np.array(
+            [_holding(seeds, (one > at) | core) for row in levels.tolist() for one, at in zip(logits, row, strict=True)]
+        )
+        near = by_box(masks.max(axis=0), (1, 2, 2))
         variance = (probability * (1 - probability) * near).astype(np.float32)
         return Segmentation(Outline.from_draws(masks, volume.grid, tuple(_start(box).tolist())), variance, box)
 
@@ -124,8 +127,8 @@ class Segmenter:
         depth = len(image)
         group = max(min(int(_USUAL_SLICE_MM / slice_mm), depth // _MOST_SLICES + 1), 1)
         if group > 1:
-            starts, slice_mm = np.arange(0, depth, group), slice_mm * group
-            image = np.add.reduceat(image, starts, dtype=np.float32) / np.diff([*starts, depth])[:, None, None]
+            slice_mm *= group
+            image = np.array([image[at : at + group].mean(axis=0, dtype=np.float32) for at in range(0, depth, group)])
         aside = np.hypot((rows[:, None] - click[1]) * pixel_mm[0], (columns - click[2]) * pixel_mm[1])
         stack = _resized(torch.from_numpy(np.concatenate([image, aside[None]], dtype=np.float32)), size)
         image, start = stack[:-1].numpy(), int(np.clip((round(click[0]) - box[0].start) // group, 0, len(image) - 1))
@@ -158,10 +161,10 @@ def _start(box: Box) -> np.ndarray:
     return np.array([side.start for side in box])
 
 
-def _holding(core: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """The core, and whatever of the mask is connected to it."""
-    pieces, count = ndimage.label(mask | core)
-    return pieces > 0 if count == 1 else (np.bincount(pieces[core], minlength=count + 1) > 0)[pieces]
+def _holding(seeds: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Whatever of the mask is connected to some of its voxels, given by flat index."""
+    pieces, count = ndimage.label(mask)
+    return mask if count == 1 else np.isin(pieces, np.flatnonzero(np.bincount(pieces.take(seeds))))
 
 
 def _piece_at(mask: np.ndarray, click: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray | None:
