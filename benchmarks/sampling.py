@@ -14,7 +14,7 @@ from bayeslung.models.tabular.convergence import convergence
 from bayeslung.models.tabular.fitting import likelihood_data, posterior_target
 from bayeslung.models.tabular.inputs import design
 from bayeslung.models.tabular.network import Network
-from bayeslung.models.tabular.settings import METHODS, TabularSettings
+from bayeslung.models.tabular.settings import SAMPLERS, TabularSettings
 from bayeslung.models.training_set import TrainingSet
 from benchmarks.harness import BAYESLUNG, PEERS, run
 from recipes import DATA
@@ -34,7 +34,7 @@ def main() -> None:
         reference = np.load(Path(folder) / "traces.npy")
     rate = convergence(reference).ess_p5 / seconds
     print(f"NumPyro NUTS: {seconds:.0f} s, {convergence(reference)}, {rate:.1f} a second")
-    for method in METHODS:
+    for method in SAMPLERS:
         start = time.perf_counter()
         traces = sample(target, method=method, chains=4, draws=400, budget=10_000, seed=0).traces
         seconds = time.perf_counter() - start

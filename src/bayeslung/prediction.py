@@ -1,6 +1,6 @@
 """Probability draws, and everything that is derived from them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
@@ -11,10 +11,31 @@ import numpy as np
 if TYPE_CHECKING:
     import pandas as pd
 
-LEVEL = 0.95
+LEVEL, Z = 0.95, 1.959964  # of every interval, and that in standard deviations
 _TAIL = (1 - LEVEL) / 2
 _FEWEST_FOR_RANKS = 39  # the extremes of n draws enclose (n - 1) / (n + 1) of the posterior
 _TINY = 1e-7
+_VALUES_AT_ONCE = 2**17  # so that they stay in the processor's cache
+
+
+def empty_draws(draws: int, cases: int, classes: int) -> np.ndarray:
+    """Of that shape, with each case's draws side by side in memory, which makes every summary several times faster."""
+    return np.empty((classes, cases, draws), dtype=np.float32).T
+
+
+def case_slices(draws: np.ndarray) -> list[slice]:
+    """The cases, a few at a time."""
+    step = max(_VALUES_AT_ONCE // (draws.shape[0] * draws.shape[2]), 1)
+    return [slice(start, start + step) for start in range(0, max(draws.shape[1], 1), step)]
+
+
+def softmax(logits: np.ndarray, axis: int = -1) -> np.ndarray:
+    """The classes are put outermost in memory, as NumPy is slow along a short inner axis."""
+    odds = np.moveaxis(logits, axis, 0).copy()
+    odds -= odds.max(axis=0)
+    np.exp(odds, out=odds)
+    odds /= odds.sum(axis=0)
+    return np.moveaxis(odds, 0, axis)
 
 
 def rank_interval(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -97,7 +118,8 @@ class Prediction:
     @cached_property
     def interval(self) -> tuple[np.ndarray, np.ndarray]:
         """The low and high ends of the 95% interval, each of shape (cases, classes)."""
-        return interval(self.draws)
+        low, high = self._by_parts(lambda part: np.stack(interval(self.draws[:, part])), axis=1)
+        return low, high
 
     @cached_property
     def predicted(self) -> np.ndarray:
@@ -119,7 +141,8 @@ class Prediction:
     @cached_property
     def epistemic(self) -> np.ndarray:
         """The part of the entropy that comes from the draws' disagreement (mutual information)."""
-        return np.maximum(self.entropy - _entropy(self.draws).mean(axis=0, dtype=np.float64), 0)
+        aleatoric = self._by_parts(lambda part: _entropy(self.draws[:, part]).mean(axis=0, dtype=np.float64))
+        return np.maximum(self.entropy - aleatoric, 0)
 
     @property
     def epistemic_share(self) -> np.ndarray:
@@ -149,14 +172,21 @@ class Prediction:
             verdicts["set"] = [" or ".join(compress(self.classes, row)) for row in self.sets]
         return pd.DataFrame({**self.identifiers, **columns, **verdicts})
 
+    def _by_parts(self, function: Callable[[slice], np.ndarray], axis: int = 0) -> np.ndarray:
+        return np.concatenate([function(part) for part in case_slices(self.draws)], axis=axis)
+
+    def _rivals(self, part: slice) -> np.ndarray:
+        draws = self.draws[:, part]
+        chosen = draws[:, np.arange(draws.shape[1]), self.predicted[part], None]
+        return interval(chosen / np.maximum(chosen + draws, _TINY))[0] < 0.5 - 1e-6
+
     def _open_decisions(self) -> list[tuple[str, ...]]:
         if self.threshold is not None:
             low, high = self.interval
             crosses = (low[:, 1] < self.threshold) & (self.threshold <= high[:, 1])
             reason = (f"the interval crosses the threshold of {self.threshold:.3g}",)
             return [reason if open_ else () for open_ in crosses]
-        chosen = self.draws[:, np.arange(len(self)), self.predicted, None]
-        rivals = interval(chosen / np.maximum(chosen + self.draws, _TINY))[0] < 0.5 - 1e-6
+        rivals = self._by_parts(self._rivals)
         rivals[np.arange(len(self)), self.predicted] = False
         names = np.array(self.classes)
         return [

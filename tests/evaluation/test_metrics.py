@@ -133,3 +133,14 @@ def test_the_group_where_a_model_fails_is_found():
         ("a", "c"): False,
         ("b", "c"): True,
     }
+
+
+def test_bundles_of_a_very_large_cohort_give_the_intervals_that_its_patients_do(monkeypatch):
+    random = np.random.default_rng(0)
+    risk = expit(random.normal(-3, 1.5, 30_000))
+    arguments = two_class(risk, 0.1), (random.random(len(risk)) < risk) * 1, np.arange(len(risk))
+    bundled = bootstrap(*arguments)
+    monkeypatch.setattr("bayeslung.evaluation.bootstrap._MOST_UNITS", len(risk))
+    for name, plain in bootstrap(*arguments).items():
+        assert bundled[name].value == plain.value
+        assert bundled[name].high - bundled[name].low == pytest.approx(plain.high - plain.low, rel=0.12), name

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -193,3 +195,15 @@ def test_a_column_that_gives_the_label_away_is_refused(patients, tmp_path, leak)
     for command in (bayeslung.train, bayeslung.compare, bayeslung.tune):
         with pytest.raises(InputError, match="later gives label away"):
             command(table, tmp_path / "out")
+
+
+@pytest.mark.parametrize("hidden", [(), (4,)])
+def test_a_linear_preparation_gives_the_same_inside_the_first_layer(table, small_model, hidden):
+    design = designed(table, hidden=hidden, scaling="min-max", priors={"age": (0.1, 0.1)}, group_effects=["side"])
+    derivation = replace(design.preparation.derivation, offset=design.preparation.derivation.offset + np.float32(0.3))
+    preparation, random = replace(design.preparation, derivation=derivation), np.random.default_rng(0)
+    parameters = random.normal(size=(10, design.network.size)).astype(np.float16)
+    model = replace(small_model, preparation=preparation, network=design.network, parameters=parameters)
+    coded = random.standard_normal((1, 20, len(preparation.owners)), np.float32)
+    assert model._on_coded
+    assert model.logits(coded) == pytest.approx(model.network.logits(model.layers(), derivation.apply(coded)), abs=1e-4)

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy.stats import multivariate_normal
 
 from bayeslung import InputError
 from bayeslung.tables.columns import Category, Number, learn_column
+from bayeslung.tables.imputation import Mixture
 from bayeslung.tables.labels import class_indices, define_classes
 from bayeslung.tables.preparation import Preparation
 from bayeslung.tables.splitting import folds
@@ -88,3 +90,18 @@ def test_a_patient_stays_in_one_fold():
     patients = random.integers(60, size=300)
     fold = folds(random.integers(2, size=300), patients)
     assert all(len(set(fold[patients == patient])) == 1 for patient in set(patients))
+
+
+def test_conditioning_agrees_with_scipys_densities_and_the_schur_complement():
+    random = np.random.default_rng(0)
+    roots, means, row = random.normal(size=(3, 5, 5)), random.normal(size=(3, 5)), random.normal(size=5)
+    mixture = Mixture(np.array([0.2, 0.3, 0.5]), means, roots @ roots.mT + np.eye(5), np.empty((0, 3, 0)))
+    seen, unseen = [0, 2, 4], np.array([1, 3])
+    log_weights, expected, spread = mixture._given(np.where(np.isin(range(5), seen), row, np.nan)[None, None], unseen)
+    for n, (mean, covariance) in enumerate(zip(means, mixture.covariances, strict=True)):
+        known, across = covariance[np.ix_(seen, seen)], covariance[np.ix_(unseen, seen)]
+        density = mixture.weights[n] * multivariate_normal(mean[seen], known).pdf(row[seen])
+        assert np.exp(log_weights[0, 0, n]) == pytest.approx(density * (2 * np.pi) ** 1.5)
+        assert expected[0, 0, n] == pytest.approx(mean[unseen] + across @ np.linalg.solve(known, (row - mean)[seen]))
+        rest = covariance[np.ix_(unseen, unseen)] - across @ np.linalg.solve(known, across.T)
+        assert spread[n] @ spread[n].T == pytest.approx(rest)

@@ -12,6 +12,7 @@ import numpy as np
 
 from bayeslung.models.tabular.model import TabularModel
 from bayeslung.runtime.randomness import stream
+from bayeslung.tables.preparation import Preparation
 
 _MOST_ENUMERATED = 6  # columns
 _DRAWS_A_PLAN = 10
@@ -40,24 +41,35 @@ class _Plan:
 def shapley(model: TabularModel, scores: np.ndarray, seed: int = 0, draws: int | None = None) -> Shapley:
     """Explain one standardised row, shape (1 or draws, 1, columns). A missing input is explained as it was drawn."""
     preparation, draws = model.preparation, draws or model.draws
-    assert preparation.background
-    case, background = preparation.code(scores[:draws], draws, seed), preparation.background
-    parts, plans = [], []
-    for number, start in enumerate(range(0, draws, _DRAWS_A_PLAN)):
+    case, plans = (
+        preparation.code(scores[:draws], draws, seed),
+        _coded_plans(preparation, -(-draws // _DRAWS_A_PLAN), seed),
+    )
+    cuts, parts = range(_DRAWS_A_PLAN, draws, _DRAWS_A_PLAN), []
+    for start, (taken, others, _) in zip((0, *cuts), plans, strict=True):
         some = slice(start, min(start + _DRAWS_A_PLAN, draws))
-        plans.append(plan := _plan(len(model.inputs), tuple(background.weights.tolist()), seed, number))
-        own = case[some] if len(case) > 1 else case
-        taken = plan.coalitions[:, preparation.owners]
-        mixed = taken.astype(np.float32) * own
-        mixed += np.where(taken, 0, background.points[plan.centroids])
-        parts.append(model.network.probabilities(model.layers(some), preparation.derive(mixed)))
-    if site := model.card.recalibration:
-        parts = np.split(site.apply(np.concatenate(parts)), range(_DRAWS_A_PLAN, draws, _DRAWS_A_PLAN))
-    result = np.concatenate([plan.weights @ part for plan, part in zip(plans, parts, strict=True)])
+        mixed = taken * (case[some] if len(case) > 1 else case)
+        mixed += others
+        parts.append(model.logits(mixed, some))
+    found = model.network.from_logits(np.concatenate(parts))
+    found = site.apply(found) if (site := model.card.recalibration) else found
+    result = np.concatenate([weights @ part for (*_, weights), part in zip(plans, np.split(found, cuts), strict=True)])
     return Shapley(result[:, :-1], result[:, -1])
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=2)
+def _coded_plans(preparation: Preparation, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """For each plan: 1 where a coded value is the case's, the centroids' values elsewhere, and the weights."""
+    background = preparation.background
+    assert background
+    plans = (_plan(len(preparation.names), tuple(background.weights.tolist()), seed, n) for n in range(count))
+    return [
+        (taken.astype(np.float32), np.where(taken, 0, background.points[plan.centroids]), plan.weights)
+        for plan in plans
+        for taken in [plan.coalitions.take(preparation.owners, axis=1)]
+    ]
+
+
 def _plan(columns: int, shares: tuple[float, ...], seed: int, number: int) -> _Plan:
     if columns <= _MOST_ENUMERATED:
         return _enumeration(columns, shares)
@@ -103,11 +115,12 @@ def group_effects(model: TabularModel, scores: np.ndarray, first: np.ndarray, se
     assert preparation.background
     background, first = preparation.background, first[preparation.owners]
     coalitions = np.array([first & ~first, first, ~first, first | ~first])[:, None]
-    mixed = np.where(coalitions, preparation.code(scores, model.draws, seed)[:, None], background.points)
-    logs = model.network.log_probabilities(
-        model.layers(), preparation.derive(mixed.reshape(len(mixed), -1, len(first)))
+    taken, others = coalitions.repeat(len(background.points), axis=1), np.where(coalitions, 0, background.points)
+    mixed = taken.reshape(-1, len(first)).astype(np.float32) * preparation.code(scores, model.draws, seed)
+    logits = model.logits(mixed + others.reshape(-1, len(first)))
+    odds = (
+        np.concatenate([-logits, logits], -1) if logits.shape[-1] == 1 else logits - logits.mean(axis=-1, keepdims=True)
     )
-    odds = logs - (logs[..., ::-1] if logs.shape[-1] == 2 else logs.mean(axis=-1, keepdims=True))
     slopes = np.array(model.card.recalibration.slopes)[:, None, None] if model.card.recalibration else 1
     none, one, other, both = background.weights @ (odds * slopes).mean(axis=0).reshape(4, len(background.weights), -1)
     return np.array([one - none, other - none, both - one - other + none])

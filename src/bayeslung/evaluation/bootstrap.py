@@ -11,6 +11,7 @@ from bayeslung.runtime.randomness import stream
 REPLICATES = 2500
 
 _WEIGHTS_AT_ONCE = 2**19
+_MOST_UNITS, _BUNDLES = 12_000, 4000
 _FEWEST_DEFINED = 0.5  # of the replicates
 
 
@@ -33,26 +34,38 @@ def bootstrap(
 ) -> dict[str, Figure]:
     """Every metric of `Metrics`. Patients are drawn within their class only for those that ignore prevalence."""
     _, patient = np.unique(patients, return_inverse=True)
-    metrics, count = Metrics(prediction, labels, patient), patient.max() + 1
-    strata = np.zeros(count, dtype=int)
+    random, strata = stream(seed, "bootstrap"), np.zeros(patient.max() + 1, dtype=int)
     np.maximum.at(strata, patient, labels)
-    random, step = stream(seed, "bootstrap"), max(_WEIGHTS_AT_ONCE // count, 1)
 
-    def replicated(groups: list[np.ndarray]) -> dict[str, np.ndarray]:
-        parts = []
-        for start in range(0, replicates, step):
+    def replicated(strata: np.ndarray) -> dict[str, np.ndarray]:
+        unit, groups = _units(strata, random)
+        metrics, count, parts = Metrics(prediction, labels, unit[patient]), unit.max() + 1, []
+        for start in range(0, replicates, step := max(_WEIGHTS_AT_ONCE // count, 1)):
             size = min(step, replicates - start)
             drawn = np.concatenate([group[random.integers(len(group), size=(len(group), size))] for group in groups])
             weights = np.bincount((drawn * size + np.arange(size)).ravel(), minlength=count * size)
             parts.append(metrics(weights.reshape(count, size).astype(float)))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    plain = replicated([np.arange(count)])
-    stratified = replicated([np.flatnonzero(strata == stratum) for stratum in np.unique(strata)])
+    plain, stratified = replicated(0 * strata), replicated(strata)
     return {
-        name: _figure(value[0], (stratified if _ignores_prevalence(name, len(prediction.classes)) else plain)[name])
-        for name, value in metrics(np.ones((count, 1))).items()
+        name: _figure(value, (stratified if _ignores_prevalence(name, len(prediction.classes)) else plain)[name])
+        for name, value in point_metrics(prediction, labels).items()
     }
+
+
+def _units(strata: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, list[np.ndarray]]:
+    """What each patient is drawn as, and each stratum's units.
+
+    A very large stratum is dealt at random into bundles. Drawing those gives a sum the same variance, to within about
+    2%, and the work no longer grows with the cohort.
+    """
+    unit, members = np.arange(len(strata)), [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
+    for own in members:
+        if len(own) > _MOST_UNITS:
+            unit[own] = own[random.permutation(len(own)) % _BUNDLES]
+    unit = np.unique(unit, return_inverse=True)[1]
+    return unit, [np.unique(unit[own]) for own in members]
 
 
 def point_metrics(prediction: Prediction, labels: np.ndarray) -> dict[str, float | None]:
@@ -66,10 +79,10 @@ def _ignores_prevalence(name: str, classes: int) -> bool:
     return name.split("/")[0].removesuffix("_macro") in free
 
 
-def _figure(value: float, replicates: np.ndarray) -> Figure:
+def _figure(value: float | None, replicates: np.ndarray) -> Figure:
     defined = replicates[np.isfinite(replicates)]
-    if not np.isfinite(value) or len(defined) < _FEWEST_DEFINED * len(replicates):
-        return Figure(float(value) if np.isfinite(value) else None, None, None)
+    if value is None or len(defined) < _FEWEST_DEFINED * len(replicates):
+        return Figure(value, None, None)
     low, high = np.percentile(defined, [2.5, 97.5])
     # Resampling noise only ever adds to a calibration error, which can lift its whole interval above the value.
     return Figure(float(value), float(min(low, value)), float(max(high, value)))

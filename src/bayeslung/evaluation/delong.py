@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-_Z = 1.959964
+from bayeslung.prediction import Z
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Difference:
     p: float
 
 
-def _influence(score: np.ndarray, positive: np.ndarray) -> tuple[float, np.ndarray]:
+def area_and_influence(score: np.ndarray, positive: np.ndarray) -> tuple[float, np.ndarray]:
     """The area, and how far each case moves it."""
 
     def beaten(values: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -48,7 +48,7 @@ def compare_areas(
     everyone, positive = np.ones(len(labels), dtype=bool), labels == classes[-1]
     for sign, score, group in zip((1, -1), scores, groups or (everyone, everyone), strict=True):
         for label in classes:
-            area, own = _influence(score[group, label], labels[group] == label)
+            area, own = area_and_influence(score[group, label], labels[group] == label)
             difference += sign * area / len(classes)
             influence[group] += sign * own / len(classes)
     _, cluster = np.unique(patients, return_inverse=True)
@@ -61,4 +61,4 @@ def compare_areas(
     variance = unbiased(positive) * sick @ sick + unbiased(~positive) * well @ well
     error = float(np.sqrt(max(variance + 2 * unbiased(everyone) * sick @ well, 0)))
     p = 2 * float(ndtr(-abs(difference) / error)) if error else float(difference == 0)
-    return Difference(difference, difference - _Z * error, difference + _Z * error, p)
+    return Difference(difference, difference - Z * error, difference + Z * error, p)

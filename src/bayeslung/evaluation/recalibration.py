@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from bayeslung.evaluation.temperature import tempered
+from bayeslung.prediction import case_slices, softmax
 from bayeslung.runtime.errors import InputError
 from bayeslung.runtime.randomness import stream
 
 METHODS = ("intercept-slope", "temperature")
 
 _PRIOR_LOG_SLOPE, _PRIOR_INTERCEPT = 0.5, 2.5  # spreads, around no change
-_NUDGE = 1e-4
+_NUDGE = 2e-3
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Recalibration:
         from scipy.optimize import approx_fprime, minimize
 
         count, _, classes = draws.shape
-        logs, own = _logs(draws).astype(np.float64), np.eye(classes)[labels]
+        own = np.eye(classes, dtype=draws.dtype)[labels]
         spreads = np.array([_PRIOR_LOG_SLOPE] + [_PRIOR_INTERCEPT] * (classes - 1) * (method != "temperature"))
 
         def unpack(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -56,21 +56,18 @@ class Recalibration:
             return np.exp(values[..., 0]), intercepts
 
         def cost(values: np.ndarray) -> tuple[float, np.ndarray]:
-            slope, intercepts = unpack(values)
-            changed = tempered(slope * logs + intercepts, 1.0)
-            likelihoods = (changed * own).sum(axis=-1, keepdims=True) + 1e-300
-            pull = likelihoods / likelihoods.sum(axis=0) * (changed - own)  # the cost's gradient in the logits
-            gradient = np.array([slope * np.vdot(pull, logs), *pull.sum(axis=(0, 1))[1 : len(spreads)]])
-            prior = values / spreads**2
-            return values @ prior / 2 - np.log(likelihoods.mean(axis=0)).sum(), gradient + prior
+            """For each case, so that the optimiser's first steps and tolerances suit any number of them."""
+            sums = sum(_cost(draws[:, part], own[part], *unpack(values)) for part in case_slices(draws))
+            prior, sums = values / spreads**2, np.delete(sums, 2)[: len(spreads) + 1]
+            return (sums[0] + values @ prior / 2) / len(labels), (sums[1:] + prior) / len(labels)
 
         best = minimize(cost, np.zeros(len(spreads)), jac=True, method="L-BFGS-B").x
-        curvature = np.atleast_2d(approx_fprime(best, lambda values: cost(values)[1], _NUDGE))
+        curvature = len(labels) * np.atleast_2d(approx_fprime(best, lambda values: cost(values)[1], _NUDGE))
         noise = stream(seed, "recalibration").standard_normal((count, len(spreads)))
         noise -= noise.mean(axis=0)  # with an ensemble's few draws, chance would otherwise move the mean
         noise /= noise.std(axis=0, ddof=1) if count > 1 else 1
         slopes, intercepts = unpack(best + noise @ np.linalg.cholesky(np.linalg.inv(curvature)).T)
-        return cls(slopes.tolist(), intercepts.tolist(), own.mean(axis=0).tolist())
+        return cls(slopes.tolist(), intercepts.tolist(), own.mean(axis=0, dtype=float).tolist())
 
     def at_prevalence(self, prevalence: np.ndarray) -> Self:
         """By Bayes' rule, which holds if each class looks the same as before."""
@@ -83,11 +80,26 @@ class Recalibration:
         slopes, intercepts = (
             np.array(part[: len(draws)], dtype=draws.dtype) for part in (self.slopes, self.intercepts)
         )
-        return tempered(slopes[:, None, None] * _logs(draws) + intercepts[:, None], 1.0)
+        changed = np.empty_like(draws)
+        for part in case_slices(draws):
+            changed[:, part] = softmax(slopes * _logs(draws[:, part]) + intercepts.T[:, None], axis=0).T
+        return changed
 
 
-def _logs(probabilities: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(probabilities, 1e-12))
+def _logs(draws: np.ndarray) -> np.ndarray:
+    """Shape (classes, cases, draws)."""
+    return np.log(np.maximum(draws.T, 1e-12, order="C"))
+
+
+def _cost(draws: np.ndarray, own: np.ndarray, slope: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
+    """The negative log-likelihood of one-hot labels, and its gradient in the log slope and in each intercept."""
+    logs, own = float(slope) * _logs(draws), own.T[..., None]
+    changed = softmax(logs + intercepts.astype(logs.dtype)[:, None, None], axis=0)
+    likelihoods = (changed * own).sum(axis=0) + 1e-30
+    totals = likelihoods.sum(axis=1, keepdims=True)
+    changed -= own
+    changed *= likelihoods / totals  # the gradient in the logits
+    return np.array([-np.log(totals / len(draws)).sum(dtype=float), np.vdot(changed, logs), *changed.sum(axis=(1, 2))])
 
 
 def conformal_cutoff(scores: np.ndarray, share: float) -> float:

@@ -2,13 +2,9 @@
 
 import numpy as np
 
+from bayeslung.prediction import softmax
+
 _PRIOR_SPREAD = 0.5  # of the log temperature
-
-
-def tempered(logits: np.ndarray, temperature: float) -> np.ndarray:
-    """Logits (..., classes) to probabilities."""
-    odds = np.exp((logits - logits.max(axis=-1, keepdims=True)) / temperature)
-    return odds / odds.sum(axis=-1, keepdims=True)
 
 
 def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
@@ -19,7 +15,7 @@ def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
     from scipy.optimize import minimize_scalar
 
     def cost(log_temperature: float) -> float:
-        mean = tempered(logits.astype(np.float64), np.exp(log_temperature)).mean(axis=0)
+        mean = softmax(logits.astype(np.float64) / np.exp(log_temperature)).mean(axis=0)
         likelihood = np.log(np.maximum(mean[np.arange(len(labels)), labels], 1e-300)).sum()
         return (log_temperature / _PRIOR_SPREAD) ** 2 / 2 - likelihood
 

@@ -73,10 +73,10 @@ def validate(
     patients: np.ndarray,
     known: np.ndarray,
     groups: Mapping[str, dict[str, np.ndarray]],
-    disturbed: Mapping[tuple[str, Any], Prediction],
+    robustness: list[dict[str, Any]],
     seed: int,
 ) -> Validation:
-    """`groups` holds each subgroup's cases by column, and `disturbed` the predictions by kind and level of harm."""
+    """`groups` holds each subgroup's cases by column."""
     classes, mean = prediction.classes, prediction.mean
     confusion = np.bincount(labels * len(classes) + prediction.predicted, minlength=len(classes) ** 2)
     scored = list(enumerate(classes))[len(classes) == 2 :]
@@ -87,10 +87,7 @@ def validate(
         "decision_curve": curves.decision_curve(mean[:, -1], labels == len(classes) - 1),
         "uncertainty": _uncertainty(prediction, labels),
         "subgroups": {name: subgroup_results(own, prediction, labels, patients, seed) for name, own in groups.items()},
-        "robustness": [
-            {"kind": kind, "level": level, **{name: values[name] for name in ("auc", "accuracy", "brier")}}
-            for (kind, level), values in ((key, point_metrics(one, labels)) for key, one in disturbed.items())
-        ],
+        "robustness": robustness,
         "predictive_checks": predictive_checks(prediction, labels, seed),
     }
     if (sets := prediction.sets) is not None:
@@ -98,6 +95,14 @@ def validate(
         sections["conformal"] = {"coverage": covered, "single_class": float(np.mean(sets.sum(axis=1) == 1))}
     figures = bootstrap(prediction, labels, patients, seed=seed)
     return Validation(prediction, labels, len(set(patients)), known, figures, sections)
+
+
+def robustness_rows(disturbed: Mapping[tuple[str, Any], Prediction], labels: np.ndarray) -> list[dict[str, Any]]:
+    """From the predictions by kind and level of harm."""
+    return [
+        {"kind": kind, "level": level, "cases": len(labels), **{n: values[n] for n in ("auc", "accuracy", "brier")}}
+        for (kind, level), values in ((key, point_metrics(one, labels)) for key, one in disturbed.items())
+    ]
 
 
 def _uncertainty(prediction: Prediction, labels: np.ndarray) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -58,11 +58,13 @@ class Trial:
     Attributes:
         fingerprints: One a case, to look for in `Model.seen`.
         disturbed: Predictions after harm to the inputs, by its kind and level, and `("none", 0)` to compare with.
+        harmed: Which cases those are of.
     """
 
     prediction: Prediction
     fingerprints: np.ndarray
     disturbed: dict[tuple[str, Any], Prediction]
+    harmed: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +131,10 @@ class Model(ABC):
 
     def with_card(self, **changes: Any) -> Self:
         return replace(self, card=replace(self.card, **changes))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What is cached is not sent to workers."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def describe(self) -> dict[str, Any]:
         return {"kind": self.KIND, "draws": self.draws, **self._summary(), **asdict(self.card)}

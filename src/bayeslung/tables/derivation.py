@@ -51,7 +51,12 @@ class Derivation:
     def apply(self, coded: np.ndarray) -> np.ndarray:
         if self.factors.shape[1] > 1:
             return self.products(coded) @ self.matrix + self.offset
-        matrix = np.zeros((coded.shape[-1], len(self.offset)), dtype=np.float32)
-        np.add.at(matrix, self.factors[:, 0], self.matrix)
+        matrix = self.linear(coded.shape[-1])
         derived = (coded.reshape(-1, len(matrix)) @ matrix).reshape(*coded.shape[:-1], -1)
         return derived + self.offset if self.offset.any() else derived
+
+    def linear(self, width: int) -> np.ndarray:
+        """Without products, the matrix on all coded columns: shape (width, outputs)."""
+        matrix = np.zeros((width, len(self.offset)), dtype=np.float32)
+        np.add.at(matrix, self.factors[:, 0], self.matrix)
+        return matrix

@@ -4,8 +4,10 @@ It is a mixture. Within a component the numbers are jointly Gaussian and the cat
 conditioning on any subset is exact. Components summarise many rows each; no row is kept.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -41,11 +43,7 @@ class Mixture:
         count = int(np.clip(len(rows) // (_ROWS_A_COMPONENT * rows.shape[1]), 1, _MOST_COMPONENTS))
         members, filled = random.integers(count, size=len(rows)), np.nan_to_num(rows)
         for _ in range(_ROUNDS if count > 1 else 4):
-            mixture = cls._estimate(filled, members, levels)
-            members, filled = np.empty_like(members), rows.copy()
-            for group in _patterns(rows):
-                drawn = mixture._draw(rows[group][None], random.random((rows.shape[1] + 1, 1, len(group))))
-                members[group], filled[group] = drawn[0][0], drawn[1][0]
+            members, filled = cls._estimate(filled, members, levels)._completed(rows, random)
         return cls._estimate(filled, members, levels)
 
     @classmethod
@@ -67,8 +65,7 @@ class Mixture:
 
     def sample(self, count: int, random: np.random.Generator) -> np.ndarray:
         """Rows of no one, shape (count, columns)."""
-        columns = self.means.shape[1] + len(self.shares)
-        return self._draw(np.full((1, count, columns), np.nan), random.random((columns + 1, 1, count)))[1][0]
+        return self._completed(np.full((count, self.means.shape[1] + len(self.shares)), np.nan), random)[1]
 
     def with_category(self, shares: list[float]) -> Self:
         """With one more category, which is independent of all else."""
@@ -76,68 +73,93 @@ class Mixture:
         grown[-1, :, : len(shares)] = shares
         return replace(self, shares=grown)
 
-    def complete(self, rows: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
-        """Fill rows (1 or draws, cases, columns) once a draw; the result is (draws, cases, columns).
+    def missing(self, rows: np.ndarray, uniforms: np.ndarray) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
+        """Draw what rows (1 or draws, cases, columns) lack: some cases, a column, and values (draws, 1 or cases).
 
         Args:
             rows: Missing values are missing in every draw.
             uniforms: Shape (columns + 1, draws), the last row to choose the component. All cases share them,
                 so a case is filled alike wherever it stands in a table.
         """
-        filled = np.repeat(rows, uniforms.shape[1] // len(rows), axis=0)
+        numbers, lacking = self.means.shape[1], np.isnan(rows[0])
         # A category that is alike in all components is drawn without working out which one a case is in.
-        alone = np.r_[[False] * self.means.shape[1], ~np.ptp(self.shares, axis=1).any(axis=1)].astype(bool)
-        for group in _patterns(rows[0]):
-            lacking = np.isnan(rows[0, group[0]])
-            if (lacking & ~alone).any():
-                filled[:, group] = self._draw(rows[:, group], uniforms[:, :, None])[1]
-                continue
-            for column in np.flatnonzero(lacking):
-                filled[:, group, column] = _choose(self.shares[column - self.means.shape[1], 0], uniforms[column])[
-                    :, None
-                ]
-        return filled
+        alone = np.r_[[False] * numbers, ~np.ptp(self.shares, axis=1).any(axis=1)].astype(bool)
+        for column in np.flatnonzero(lacking.any(axis=0) & alone).tolist():
+            values = _choose(self.shares[column - numbers, 0], uniforms[column])
+            yield np.flatnonzero(lacking[:, column]), column, values[:, None]
+        others = np.flatnonzero((lacking & ~alone).any(axis=1))
+        for group in (others[own] for own in _patterns(lacking[others])):
+            wanted = lacking[group[0]] & ~alone
+            for column, values in self._draw(rows[:, group], uniforms[:, :, None], wanted)[1].items():
+                yield group, column, values
 
-    def _draw(self, rows: np.ndarray, uniforms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Draw the components and missing values of rows that all lack the same columns."""
+    def _completed(self, rows: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """One draw of each row's component, and the rows (cases, columns) filled in."""
+        members, filled, lacking = np.empty(len(rows), dtype=int), rows.copy(), np.isnan(rows)
+        for group in _patterns(lacking):
+            uniforms = random.random((rows.shape[1] + 1, 1, len(group)))
+            (members[group],), drawn = self._draw(rows[group][None], uniforms, lacking[group[0]])
+            for column, (values,) in drawn.items():
+                filled[group, column] = values
+        return members, filled
+
+    def _draw(
+        self, rows: np.ndarray, uniforms: np.ndarray, wanted: np.ndarray
+    ) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+        """For rows that all lack the same columns, the components and the `wanted` columns, each (draws, cases)."""
         numbers, lacking = self.means.shape[1], np.isnan(rows[0, 0])
-        seen, unseen = np.flatnonzero(~lacking[:numbers]), np.flatnonzero(lacking[:numbers])
-        order = np.concatenate([seen, unseen])
-        # With the present numbers first, the Cholesky factor holds both their density and the rest given them.
-        factors = np.linalg.cholesky(self.covariances[:, order[:, None], order])
-        known = factors[:, : len(seen), : len(seen)]
-        offsets = rows[:, None, :, seen] - self.means[:, None, seen]
-        scores = (offsets @ np.linalg.inv(known).mT).swapaxes(1, 2)  # (draws, cases, components, seen)
-        log_weights = np.log(self.weights) - np.log(known.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        log_weights = log_weights - (scores**2).sum(axis=-1) / 2
-        for column in np.flatnonzero(~lacking[numbers:]):
-            log_weights += np.log(self.shares[column].T[rows[..., numbers + column].astype(int)])
+        unseen, cases = np.flatnonzero(lacking[:numbers]), np.arange(rows.shape[1])
+        log_weights, expected, spread = self._given(rows[..., :numbers], unseen)
+        for column in np.flatnonzero(~lacking[numbers:]).tolist():
+            log_weights += np.log(self.shares[column] + 1e-300).T[rows[..., numbers + column].astype(int)]
         members = _choose(np.exp(log_weights - log_weights.max(axis=-1, keepdims=True)), uniforms[-1])
-
-        filled = np.repeat(rows, len(members) // len(rows), axis=0)
+        drawn, draws = {}, np.arange(len(members))[:, None]
         if len(unseen):
             from scipy.special import ndtri
 
-            noise = ndtri(np.moveaxis(uniforms[unseen], 0, -1))
-            expected = self.means[:, unseen] + np.einsum("dcks,kus->dcku", scores, factors[:, len(seen) :, : len(seen)])
-            values = expected + np.einsum("dcv,kuv->dcku", noise, factors[:, len(seen) :, len(seen) :])
-            filled[..., unseen] = np.take_along_axis(values, members[..., None, None], axis=2)[:, :, 0]
-        for column in np.flatnonzero(lacking[numbers:]):
-            filled[..., numbers + column] = _choose(self.shares[column][members], uniforms[numbers + column])
-        return members, filled
+            noise = np.einsum("vdc,kuv->dcku", ndtri(uniforms[unseen]), spread)
+            values = expected[draws % len(expected), cases, members] + noise[draws, cases % noise.shape[1], members]
+            drawn = dict(zip(unseen.tolist(), np.moveaxis(values, -1, 0), strict=True))
+        for column in np.flatnonzero(wanted[numbers:]).tolist():
+            drawn[numbers + column] = _choose(self.shares[column], uniforms[numbers + column], members)
+        return members, drawn
+
+    @cached_property
+    def _precisions(self) -> tuple[np.ndarray, np.ndarray]:
+        """With each component's weight over its normalising constant, as a logarithm."""
+        return np.linalg.inv(self.covariances), np.log(self.weights) - np.linalg.slogdet(self.covariances)[1] / 2
+
+    def _given(self, values: np.ndarray, unseen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Condition on the numbers (draws, cases, numbers) that are present. Only the unseen ones' block is inverted.
+
+        Returns:
+            Log weights (draws, cases, components); the unseen numbers' means (draws, cases, components, unseen); and
+            the Cholesky factors of their covariances.
+        """
+        precisions, log_weights = self._precisions
+        offsets = values[:, None] - self.means[:, None]
+        offsets[..., unseen] = 0
+        pulls, covariances = offsets @ precisions, np.linalg.inv(precisions[:, unseen[:, None], unseen])
+        shifts, spread = -pulls[..., unseen] @ covariances, np.linalg.cholesky(covariances)
+        distances = np.vecdot(offsets, pulls) + np.vecdot(shifts, pulls[..., unseen])
+        log_weights = log_weights + np.log(spread.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        return log_weights - distances.mT / 2, self.means[:, unseen] + shifts.swapaxes(1, 2), spread
 
 
-def _choose(weights: np.ndarray, uniform: np.ndarray) -> np.ndarray:
-    cumulative = weights.cumsum(axis=-1)
-    return (cumulative < uniform[..., None] * cumulative[..., -1:]).sum(axis=-1)
+def _choose(weights: np.ndarray, uniform: np.ndarray, rows: Any = ...) -> np.ndarray:
+    """An index into the last axis, by chance in proportion to the weights, or to those in some of their `rows`."""
+    limits = np.moveaxis(weights.cumsum(axis=-1) / weights.sum(axis=-1, keepdims=True), -1, 0)
+    chosen = np.zeros(np.broadcast_shapes(limits[0][rows].shape, uniform.shape), dtype=np.uint16)
+    for limit in limits[:-1]:
+        chosen += limit[rows] < uniform
+    return chosen
 
 
-def _patterns(rows: np.ndarray) -> list[np.ndarray]:
+def _patterns(lacking: np.ndarray) -> list[np.ndarray]:
     """The indices of rows, grouped by which columns they lack."""
-    groups: dict[bytes, list[int]] = {}
-    for index, pattern in enumerate(np.isnan(rows)):
-        groups.setdefault(pattern.tobytes(), []).append(index)
-    return [np.array(group) for group in groups.values()]
+    order = np.lexsort((packed := np.packbits(lacking, axis=1)).T)
+    changes = (packed[order[1:]] != packed[order[:-1]]).any(axis=1)
+    return sorted(np.split(order, np.flatnonzero(changes) + 1), key=lambda group: group[0]) if len(order) else []
 
 
 def by_pattern(rows: np.ndarray, most: int) -> list[np.ndarray]:

@@ -88,7 +88,7 @@ class Preparation:
         shapes = {values.shape for values in found if values is not None}
         if not shapes:
             raise InputError(f"None of the model's inputs was given. It takes: {listing(self.names, 30)}.")
-        table = np.empty((*np.broadcast_shapes((1, 1), *shapes), len(found)))
+        table = np.moveaxis(np.empty((len(found), *np.broadcast_shapes((1, 1), *shapes))), 0, -1)
         for n, (column, values) in enumerate(zip(self.columns, found, strict=True)):
             table[..., n] = column.read(np.array([None]) if values is None else values, rows)
         return table
@@ -101,9 +101,12 @@ class Preparation:
     def standardise(self, table: np.ndarray) -> np.ndarray:
         """Scale the numbers of a table that `read` gave, and put stand-ins in place of unseen levels."""
         centre, scale, knee = self._scaling
-        scores, numbers = table.copy(), table[..., : len(self.numbers)]
-        numbers = np.where(np.isnan(knee), numbers, np.arcsinh(numbers / knee))
-        scores[..., : len(self.numbers)] = ((numbers - centre) / scale).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+        scores, bent = table.astype(np.float64), np.flatnonzero(~np.isnan(knee))
+        numbers = scores[..., : len(self.numbers)]
+        numbers[..., bent] = np.arcsinh(numbers[..., bent] / knee[bent])
+        numbers -= centre
+        numbers /= scale
+        numbers.clip(-_LARGEST_SCORE, _LARGEST_SCORE, out=numbers)
         for n, column in enumerate(self.categories, start=len(self.numbers)):
             for code, (level, _) in enumerate(column.stand_ins.values(), start=len(column.levels)):
                 scores[..., n][table[..., n] == code] = column.levels.index(level)
@@ -121,12 +124,12 @@ class Preparation:
         if self.neighbours:
             coded[:, lacking[:, self.owners]] = np.nan
             return self.neighbours.complete(coded, (np.arange(draws) % NEIGHBOURS + 0.5) / NEIGHBOURS)
-        filled = self.mixture.complete(scores, _uniforms(tuple(self.names), draws, seed))
         coded = np.repeat(coded, draws // len(coded), axis=0)
-        for n in np.flatnonzero(lacking.any(axis=0)).tolist():
-            own, values, start = self.columns[n], filled[..., n], self.owners.searchsorted(n)
-            drawn = own.coding.take(values.astype(int), axis=0) if isinstance(own, Category) else values[..., None]
-            coded[..., start : start + own.width] = drawn
+        for cases, n, values in self.mixture.missing(scores, _uniforms(tuple(self.names), draws, seed)):
+            own, start = self.columns[n], self.owners.searchsorted(n)
+            drawn = own.coding.take(values, axis=0) if isinstance(own, Category) else values[..., None]
+            for offset in range(own.width):
+                coded[:, cases if len(cases) < len(lacking) else slice(None), start + offset] = drawn[..., offset]
         return coded
 
     def derive(self, coded: np.ndarray) -> np.ndarray:
@@ -193,7 +196,7 @@ class Preparation:
             "numbers": list(map(asdict, self.numbers)),
             "categories": list(map(asdict, self.categories)),
         }
-        parts = {part: vars(getattr(self, part)) for part in _PARTS if getattr(self, part)}
+        parts = {part: asdict(getattr(self, part)) for part in _PARTS if getattr(self, part)}
         return described, {f"{part}.{name}": array for part, own in parts.items() for name, array in own.items()}
 
     @classmethod

@@ -12,7 +12,6 @@ from bayeslung.models.file import load_model, model_bytes, save_model
 from bayeslung.models.quantisation import pruned, quantised
 from bayeslung.models.tabular.model import TabularModel
 from bayeslung.models.volumetric.model import VolumetricModel
-from bayeslung.models.volumetric.preparation import Preparer
 from bayeslung.prediction import Prediction
 from bayeslung.runtime.errors import InputError, require_range
 from bayeslung.runtime.files import PathLike, check_output
@@ -150,7 +149,7 @@ def _for_scans(model: Any, cohort: Cohort | None, seed: int, workers: int | None
     assert isinstance(model, VolumetricModel)
     if cohort is None or len(cohort) < 2:
         raise InputError("A 3D network needs scans, to measure what is lost. Give some after the model.")
-    paths = cohort.map_cases(Preparer.of(model.settings).cache, title="Preparing scans", workers=workers)
+    paths = cohort.map_cases(model.preparer.cache, title="Preparing scans", workers=workers)
     cases, chosen = Dataset(list(paths), np.zeros(len(paths))), _checked(len(paths), seed)
     return (
         lambda budget, bits: distil(model, cases.subset(~chosen), seed),

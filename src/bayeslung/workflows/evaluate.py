@@ -8,7 +8,7 @@ import numpy as np
 
 from bayeslung.cohort import Case, Cohort, Data
 from bayeslung.evaluation.subgroups import group_cases
-from bayeslung.evaluation.validation import Validation, validate
+from bayeslung.evaluation.validation import Validation, robustness_rows, validate
 from bayeslung.models.base import Model
 from bayeslung.models.file import load_model
 from bayeslung.reports.validation import render_validation
@@ -59,7 +59,8 @@ def evaluate(
     known = known_cases(fitted, cohort, trial.fingerprints)
     if 0 < known.sum() < len(known):
         groups = {"whether the model has seen the patient": {"seen": known, "not seen": ~known}} | groups
-    validation = validate(trial.prediction, labels, cohort.patients, known, groups, trial.disturbed, seed)
+    robustness = robustness_rows(trial.disturbed, labels[trial.harmed])
+    validation = validate(trial.prediction, labels, cohort.patients, known, groups, robustness, seed)
     if validation.warning:
         log.warning("Warning: %s", validation.warning)
     results = validation.to_dict() | {"fit": fitted.card.diagnostics}

@@ -7,7 +7,6 @@ from bayeslung.cohort import Data, read_cohort
 from bayeslung.models.base import Model
 from bayeslung.models.file import load_model
 from bayeslung.models.tabular.model import TabularModel
-from bayeslung.models.volumetric.model import VolumetricModel
 from bayeslung.runtime.errors import InputError, require_range
 from bayeslung.runtime.files import PathLike, check_output
 from bayeslung.runtime.parallel import on_cluster
@@ -54,6 +53,7 @@ def explain(
             if samples is not None:
                 raise InputError("--samples is for 3D networks. Leave it out.")
             return explain_table(fitted, cohort, folder, others, seed, workers)
+        from bayeslung.models.volumetric.model import VolumetricModel
         from bayeslung.workflows.explain_scans import SAMPLES, explain_scans
 
         assert isinstance(fitted, VolumetricModel)

@@ -13,7 +13,7 @@ from bayeslung.attribution.voxels import VoxelValues, expected_gradients, on_sca
 from bayeslung.cohort import Case, Cohort
 from bayeslung.models.file import model_hash
 from bayeslung.models.volumetric.model import VolumetricModel
-from bayeslung.models.volumetric.preparation import REGION_SCALE, Prepared, Preparer, resized
+from bayeslung.models.volumetric.preparation import REGION_SCALE, Prepared, resized
 from bayeslung.reports.html import render
 from bayeslung.reports.overlays import overlay_png, turning_view, write_viewer_script
 from bayeslung.runtime.files import write_bytes, write_text
@@ -49,7 +49,7 @@ def explain_scans(
     for own in (cohort, background) if model.needs_mask else ():
         if own is not None:
             own.require("mask")
-    cache = Preparer.of(model.settings).cache
+    cache = model.preparer.cache
     backgrounds = [] if background is None else background.map_cases(cache, title="Backgrounds", workers=workers)
     work, identity = (
         _Explainer(model, backgrounds, samples, seed, folder.absolute()),
@@ -80,7 +80,7 @@ class _Explainer:
     def __call__(self, case: Case) -> list[dict[str, Any]]:
         """Write one case's maps, and return a row for each class."""
         model, (volume, outline) = self.model, case.load()
-        prepared = Preparer.of(model.settings).prepare(volume, outline)
+        prepared = model.preparer.prepare(volume, outline)
         values = voxel_values(model, prepared, self.backgrounds, self.samples, self.seed)
         probabilities, rows = model.prediction(*model.case_draws([prepared], self.seed)).mean[0], []
         folder = self.folder / f"{case.row}-{_plain(case.image.name.partition('.nii')[0])}"

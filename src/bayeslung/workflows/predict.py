@@ -1,7 +1,7 @@
 """`predict`: apply a model to a cohort."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -9,14 +9,16 @@ from bayeslung.cohort import Cohort, Data, read_cohort
 from bayeslung.models.base import Model
 from bayeslung.models.file import load_model, model_hash
 from bayeslung.models.tabular.model import TabularModel
-from bayeslung.models.volumetric.model import VolumetricModel
-from bayeslung.models.volumetric.preparation import Prepared, Preparer
 from bayeslung.prediction import Prediction
 from bayeslung.runtime.files import PathLike
 from bayeslung.runtime.parallel import on_cluster
 from bayeslung.runtime.progress import log
 from bayeslung.tables.writing import check_table_output, write_table
 from bayeslung.workflows.batch import Batch, run_batch
+
+if TYPE_CHECKING:
+    from bayeslung.models.volumetric.model import VolumetricModel
+    from bayeslung.models.volumetric.preparation import Prepared
 
 
 def predict(
@@ -46,12 +48,11 @@ def predict(
     fitted, cohort = load_model(model).on_device(device), read_cohort(data)
     batch: Batch | None
     with on_cluster(cluster):
-        if isinstance(fitted, VolumetricModel):
-            prediction, batch = _of_scans(fitted, cohort, output, seed, workers)
-        else:
-            assert isinstance(fitted, TabularModel)
+        if isinstance(fitted, TabularModel):
             good, batch = measured_rows(fitted, cohort, output, workers)
             prediction = fitted.predict_cohort(good, seed=seed, workers=workers)
+        else:
+            prediction, batch = _of_scans(cast("VolumetricModel", fitted), cohort, output, seed, workers)
     log.info("Predicted: %s. The numbers hold for: %s.", fitted.card.outcome, fitted.card.population)
     if output is not None:
         frame = prediction.to_frame()
@@ -77,11 +78,11 @@ def measured_rows(
 
 
 def _of_scans(
-    model: VolumetricModel, cohort: Cohort, output: PathLike | None, seed: int, workers: int | None
+    model: "VolumetricModel", cohort: Cohort, output: PathLike | None, seed: int, workers: int | None
 ) -> tuple[Prediction, Batch]:
     if model.needs_mask:
         cohort.require("mask")
-    read, identity = Preparer.of(model.settings).read, output and (model_hash(model), seed)
+    read, identity = model.preparer.read, output and (model_hash(model), seed)
     finish = partial(_draws, model, seed)
     batch = run_batch(cohort, read, output, title="Scans", workers=workers, identity=identity, finish=finish)
     draws, cautions = zip(*batch.results, strict=True)
@@ -89,6 +90,6 @@ def _of_scans(
     return model.prediction(np.stack(draws, axis=1, dtype=np.float32), map(tuple, cautions), identifiers), batch
 
 
-def _draws(model: VolumetricModel, seed: int, cases: list[Prepared]) -> list[Any]:
+def _draws(model: "VolumetricModel", seed: int, cases: list["Prepared"]) -> list[Any]:
     draws, cautions = model.case_draws(cases, seed)
     return list(zip(draws.swapaxes(0, 1).tolist(), cautions, strict=True))

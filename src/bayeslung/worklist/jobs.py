@@ -13,7 +13,6 @@ from typing import Any
 
 from bayeslung.measure.lungs import rough_lungs
 from bayeslung.models.volumetric.model import VolumetricModel
-from bayeslung.models.volumetric.preparation import Preparer
 from bayeslung.runtime.cache import text_hash
 from bayeslung.runtime.errors import BayeslungError, InputError, NoNoduleError
 from bayeslung.runtime.parallel import start_child
@@ -179,7 +178,7 @@ def _attribute(site: Site, volume: Volume, files: ScanFiles) -> None:
         from bayeslung.reports.overlays import strongest_of
         from bayeslung.workflows.explain_scans import SAMPLES, voxel_values
 
-        prepared = Preparer.of(model.settings).prepare(volume)
+        prepared = model.preparer.prepare(volume)
         values = voxel_values(model, prepared, [], SAMPLES, SEED).mean[-1]
         files.save_attribution(values, prepared.corners, strongest_of(values))
 

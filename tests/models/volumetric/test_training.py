@@ -9,9 +9,10 @@ from making import save_nifti, shape_in_lung
 
 import bayeslung
 from bayeslung import InputError, load_model, predict, train
-from bayeslung.evaluation.temperature import fit_temperature, tempered
+from bayeslung.evaluation.temperature import fit_temperature
 from bayeslung.models.volumetric import training
 from bayeslung.models.volumetric.settings import METHODS
+from bayeslung.prediction import softmax
 from bayeslung.scans.phantom import chest_phantom
 from bayeslung.tables.splitting import split_patients
 
@@ -136,7 +137,7 @@ def test_a_network_of_nodules_is_applied_to_each_nodule_by_assess(phantom, tmp_p
 def test_the_temperature_undoes_overconfidence_and_stays_finite_without_errors():
     random = np.random.default_rng(0)
     logits = random.normal(0, 1.5, (1, 4000, 2))
-    labels = (random.random(4000) < tempered(logits, 1)[0, :, 1]).astype(int)
+    labels = (random.random(4000) < softmax(logits)[0, :, 1]).astype(int)
     assert fit_temperature(3 * logits, labels) == pytest.approx(3, rel=0.08)
     assert fit_temperature(logits[:, :20], logits[0, :20].argmax(axis=1)) > 0.3
 

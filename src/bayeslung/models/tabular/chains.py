@@ -1,7 +1,6 @@
 """Several chains, warmed up together and run until what they predict has converged."""
 
 import importlib
-import itertools
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,12 +10,12 @@ from typing import Any, cast
 
 import jax
 import numpy as np
-from joblib import cpu_count
 
 from bayeslung.models.tabular import convergence as limits
 from bayeslung.models.tabular.convergence import Convergence, convergence
 from bayeslung.models.tabular.samplers.base import Record, Sampler, State, Tuning
 from bayeslung.runtime.errors import ConvergenceError
+from bayeslung.runtime.parallel import cores
 from bayeslung.runtime.progress import log, progress
 from bayeslung.runtime.randomness import stream
 
@@ -52,14 +51,14 @@ class Posterior:
     Attributes:
         draws: Parameters, shape (draws, size).
         traces: The watched quantities, shape (chains, length, quantities).
-        resample: For each of some other data of the same shapes, enough draws to estimate a mean. The tuned
-            chains run on, and forget the data that they came from before any draw is kept.
+        resample: From a fold's number and other data of the same shapes, enough draws to estimate a mean. A tuned
+            chain runs on, and forgets the data that it came from before any draw is kept.
     """
 
     draws: np.ndarray
     traces: np.ndarray
     diagnostics: dict[str, Any]
-    resample: Callable[[Iterable[Any]], list[np.ndarray]]
+    resample: Callable[[int, Any], np.ndarray]
 
 
 @dataclass
@@ -123,11 +122,7 @@ def sample(
             positions.append(np.asarray(state.position))
         return np.array(positions[stride * _FORGETTING :: stride])
 
-    def resample(others: Iterable[Any]) -> list[np.ndarray]:
-        with ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(run_on, itertools.count(), others))
-
-    threads = min(chains, cpu_count())
+    threads = min(chains, cores())
     streams = [stream(seed, "chain", number) for number in range(chains)]
     group = [_Chain(start(_key(keys), keys.standard_normal(size, np.float32), data), keys) for keys in streams]
     with ThreadPoolExecutor(threads) as pool, progress(method.upper()) as advance:
@@ -167,7 +162,7 @@ def sample(
         "seconds": time.perf_counter() - began,
     }
     spaced = kept[:, np.linspace(0, kept.shape[1] - 1, share).round().astype(int)]
-    return Posterior(spaced.transpose(1, 0, 2).reshape(-1, size)[:draws], traces, diagnostics, resample)
+    return Posterior(spaced.transpose(1, 0, 2).reshape(-1, size)[:draws], traces, diagnostics, run_on)
 
 
 def _key(keys: np.random.Generator) -> np.ndarray:

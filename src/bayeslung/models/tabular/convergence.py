@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 RHAT_P95, RHAT_MAX, ESS_P5 = 1.01, 1.05, 400
 
@@ -45,6 +44,8 @@ def rhat_and_ess(chains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _normal_scores(split: np.ndarray) -> np.ndarray:
+    from scipy.stats import rankdata
+
     ranks = rankdata(split.reshape(len(split), -1), axis=1)
     return ndtri((ranks - 0.375) / (ranks.shape[1] + 0.25)).reshape(split.shape)
 

@@ -1,5 +1,6 @@
 """From a training set to a converged `TabularModel`."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from bayeslung.models.tabular.network import Network
 from bayeslung.models.tabular.settings import SAMPLERS, TabularSettings
 from bayeslung.models.training_set import TrainingSet
 from bayeslung.runtime.errors import InputError, listing
+from bayeslung.runtime.parallel import cores
 from bayeslung.runtime.progress import log
 from bayeslung.runtime.randomness import stream
 from bayeslung.tables.columns import Category
@@ -87,22 +89,22 @@ def fit_tabular(
     if fold_of is None:
         return model
 
-    def without(part: np.ndarray) -> dict[str, np.ndarray]:
-        """Padded with rows of no weight to the size that the sampler was compiled for."""
-        own = likelihood_data(*balanced(designed, labels, settings, made, ~part))
+    def resampled(fold: int) -> np.ndarray:
+        """The fold's rows are taken out of the likelihood. The scaling stays, as it never saw a label."""
+        own = likelihood_data(*balanced(designed, labels, settings, made, fold_of != fold))
+        # Padded with rows of no weight to the size that was compiled for.
         room = ((0, max(len(data["x"]) - len(own["x"]), 0)), (0, 0))
-        return own | {name: np.pad(own[name], room) for name in ("x", "one_hot")}
+        draws = posterior.resample(fold, own | {name: np.pad(own[name], room) for name in ("x", "one_hot")})
+        layers, x = network.layers(draws), designed.x[fold_of == fold]
+        parts = np.split(x, range(_AT_ONCE, len(x), _AT_ONCE))
+        return np.concatenate([network.probabilities(layers, part)[..., 1].mean(axis=0) for part in parts])
 
-    # Each fold's rows are taken out of the likelihood. The scaling stays, as it never saw a label.
-    parts, held_out = [fold_of == fold for fold in range(fold_of.max() + 1)], np.empty(len(cohort))
-    if settings.select is not None:
-        for part in parts:
-            held_out[part] = _refitted(training, settings, part)
-    else:
-        for part, draws in zip(parts, posterior.resample(map(without, parts)), strict=True):
-            for rows in np.split(np.flatnonzero(part), range(_AT_ONCE, part.sum(), _AT_ONCE)):
-                held_out[rows] = network.probabilities(network.layers(draws), designed.x[rows])[..., 1].mean(axis=0)
-    basis = f"out of fold, in {len(parts)} folds by patient"
+    numbers, held_out = range(fold_of.max() + 1), np.empty(len(cohort))
+    with ThreadPoolExecutor(cores()) as pool:
+        refits = (_refitted(training, settings, fold_of == fold) for fold in numbers)
+        for fold, means in enumerate(refits if settings.select else pool.map(resampled, numbers)):
+            held_out[fold_of == fold] = means
+    basis = f"out of fold, in {len(numbers)} folds by patient"
     return model.with_card(threshold=choose_threshold(held_out, labels == 1, basis, settings.threshold))
 
 

@@ -1,6 +1,6 @@
 """A fitted tabular model. Predicting needs NumPy alone."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -10,8 +10,9 @@ import numpy as np
 from bayeslung.cohort import Cohort
 from bayeslung.measure.cohorts import DIAMETERS, is_measurement, with_measurements
 from bayeslung.models.base import Arrays, Card, Model, Trial, fingerprints
+from bayeslung.models.tabular.harms import harmed_cases, harms
 from bayeslung.models.tabular.network import OUTPUT_BIAS_SCALE, Layers, Network
-from bayeslung.prediction import Prediction
+from bayeslung.prediction import Prediction, empty_draws
 from bayeslung.runtime.errors import InputError, listing, require_range
 from bayeslung.runtime.parallel import parallel_map
 from bayeslung.runtime.progress import log
@@ -22,7 +23,6 @@ from bayeslung.tables.preparation import Preparation
 from bayeslung.tables.spelling import find_header, near_miss
 
 _DISTURBED_DRAWS = 24
-_PATTERNS = 32
 _ROWS_A_TASK = 2000
 _CHUNK = 2**20  # hidden values computed at once, so that they stay in the processor's cache
 
@@ -93,33 +93,17 @@ class TabularModel(Model):
             log.info("Columns that the model does not use: %s.", listing(unused))
         table = self.preparation.read(cells, cohort.rows.tolist())
         scores = self.preparation.standardise(table)
-        harms = self._harms(scores, seed) if disturb else ()
-        draws = min(self.draws, _DISTURBED_DRAWS)
-        disturbed = {key: self.prediction(self.probabilities(harmed, draws, seed)) for key, harmed in harms}
-        parts, every = (
-            by_pattern(scores[0], _ROWS_A_TASK),
-            np.empty((self.draws, len(cohort), self.network.classes), np.float32),
-        )
+        parts, every = by_pattern(scores[0], _ROWS_A_TASK), empty_draws(self.draws, len(cohort), self.network.classes)
         task = partial(self.probabilities, seed=seed)
         results = parallel_map(task, [scores[:, part] for part in parts], title="Predicting", workers=workers)
         for part, result in zip(parts, results, strict=True):
             every[:, part] = result
+        harmed, few = harmed_cases(len(cohort), len(self.inputs), seed), min(self.draws, _DISTURBED_DRAWS)
+        damaged = harms(self.preparation, scores[:, harmed], seed) if disturb else ()
+        disturbed = {key: self.prediction(task(rows, few)) for key, rows in damaged}
         prediction = self.prediction(every, self.preparation.cautions(table), cohort.identifiers)
         trained = table[..., : len(self.inputs) - len(self.card.provenance.get("known_effects", ()))]
-        return Trial(prediction, row_fingerprints(cohort, trained), disturbed)
-
-    def _harms(self, scores: np.ndarray, seed: int) -> Iterator[tuple[tuple[str, Any], np.ndarray]]:
-        random, columns = stream(seed, "harm"), np.arange(len(self.inputs))
-        yield ("none", 0), scores
-        # Cases share a few patterns of blanks, since the model of missing inputs is solved once a pattern.
-        chance = random.random((_PATTERNS, len(columns)))[random.integers(_PATTERNS, size=scores.shape[1])]
-        for share in (0.1, 0.25, 0.5):
-            yield ("share of inputs blanked", share), np.where(chance < share, np.nan, scores)
-        noise = random.standard_normal(scores.shape) * (columns < len(self.preparation.numbers))
-        for spread in (0.1, 0.25, 0.5, 1.0):
-            yield ("noise on numbers, in standard deviations", spread), scores + spread * noise
-        for column, name in enumerate(self.inputs):
-            yield ("input blanked", name), np.where(columns == column, np.nan, scores)
+        return Trial(prediction, row_fingerprints(cohort, trained), disturbed, harmed)
 
     def must_measure(self, cohort: Cohort) -> bool:
         lacking = any(is_measurement(name) and not cohort.header(name) for name in self.inputs)
@@ -166,12 +150,33 @@ class TabularModel(Model):
         """Standardised rows (1 or draws, cases, columns) to probabilities (draws, cases, classes)."""
         draws = self.draws if draws is None else draws
         require_range("The number of draws", draws, 1, self.draws)
-        layers = self.layers(slice(draws))
-        result = np.empty((draws, scores.shape[1], self.network.classes), dtype=np.float32)
-        for part in by_pattern(scores[0], max(1, _CHUNK // (draws * max(weights.shape[-2] for weights, _ in layers)))):
-            x = self.preparation.encode(scores[:, part], draws, seed)
-            result[:, part] = self.network.probabilities(layers, x)
+        result = empty_draws(draws, scores.shape[1], self.network.classes)
+        widest = max(weights.shape[-2] for weights, _ in self._on_coded or self.layers())
+        for part in by_pattern(scores[0], max(1, _CHUNK // (draws * widest))):
+            coded = self.preparation.code(scores[:, part], draws, seed)
+            result[:, part] = self.network.from_logits(self.logits(coded, slice(draws)))
         return result
+
+    def logits(self, coded: np.ndarray, draws: slice = slice(None)) -> np.ndarray:
+        """Coded rows (1 or draws, cases, coded columns) to outputs (draws, cases, outputs)."""
+        if self._on_coded:
+            return self.network.logits([(w[draws], b[draws]) for w, b in self._on_coded], coded)
+        return self.network.logits(self.layers(draws), self.preparation.derive(coded))
+
+    @cached_property
+    def _on_coded(self) -> Layers:
+        """The layers with a linear derivation multiplied into them, where that saves work."""
+        derivation, width = self.preparation.derivation, len(self.preparation.owners)
+        if self.trunk or not derivation or derivation.factors.shape[1] > 1 or width > 2 * self.preparation.width:
+            return []
+        matrix, offset, layers = derivation.linear(width), derivation.offset[None], self.layers()
+        ((weights, biases), *_), direct = self.network.split(layers)
+        inputs = weights.shape[-2]
+        layers[0] = matrix[:, :inputs] @ weights, biases + offset[:, :inputs] @ weights
+        if direct is not None:
+            layers[-2] = layers[-2][0], layers[-2][1] + offset[:, inputs:] @ direct
+            layers[-1] = matrix[:, inputs:] @ direct, layers[-1][1]
+        return layers
 
     def with_known_effect(self, name: str, mean: float, spread: float, prevalence: float, seed: int = 0) -> Self:
         """Add a yes-or-no input that the training table lacked, with its log odds ratio from the literature.
@@ -207,9 +212,6 @@ class TabularModel(Model):
 
     def is_weight(self, name: str, array: np.ndarray) -> bool:
         return name == "parameters"
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_layers"}
 
     def export(self) -> tuple[dict[str, Any], Arrays]:
         preparation, arrays = self.preparation.export()

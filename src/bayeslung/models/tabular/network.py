@@ -1,12 +1,13 @@
 """The dense network, written once against the array API: JAX fits it and NumPy predicts with it."""
 
 from dataclasses import dataclass
-from functools import reduce
 from itertools import accumulate, pairwise, starmap
 from math import sqrt
 from typing import Any, Self
 
 import numpy as np
+
+from bayeslung.prediction import softmax
 
 Array = Any  # of NumPy or of JAX
 Layers = list[tuple[Array, Array]]
@@ -97,21 +98,25 @@ class Network:
     def logits(self, layers: Layers, x: Array) -> Array:
         """Inputs (..., cases, inputs) to (..., cases, outputs); leading axes are draws, and broadcast."""
         xp, (dense, direct) = layers[0][0].__array_namespace__(), self.split(layers)
-        hidden = x if direct is None else x[..., : -direct.shape[-2]]
+        hidden = x[..., : dense[0][0].shape[-2]]
         for weights, biases in dense[:-1]:
             hidden = hidden @ weights
             hidden += biases
-            hidden = np.maximum(hidden, 0, out=hidden) if xp is np else xp.maximum(hidden, 0)
+            if xp is np:  # against a scalar, NumPy's maximum is not vectorised
+                np.maximum(hidden, np.zeros(hidden.shape[-2:], hidden.dtype), out=hidden)
+            else:
+                hidden = xp.maximum(hidden, 0)
         logits = hidden @ dense[-1][0] + dense[-1][1]
         return logits if direct is None else logits + x[..., -direct.shape[-2] :] @ direct
 
     def probabilities(self, layers: Layers, x: np.ndarray) -> np.ndarray:
-        """Shape (..., cases, classes), for NumPy, in which this is several times faster than by the logarithms."""
-        logits = self.logits(layers, x)
-        if self.classes == 2:
-            return 1 / (1 + np.exp(np.minimum(np.concatenate([logits, -logits], axis=-1), 80)))
-        odds = np.exp(logits - reduce(np.maximum, np.moveaxis(logits, -1, 0))[..., None])
-        return odds / (odds @ np.ones((self.classes, 1), dtype=odds.dtype))
+        return self.from_logits(self.logits(layers, x))
+
+    def from_logits(self, logits: np.ndarray) -> np.ndarray:
+        """Probabilities (..., cases, classes), for NumPy, in which this is several times faster than by logarithms."""
+        if self.classes > 2:
+            return softmax(logits)
+        return np.moveaxis(1 / (1 + np.exp(np.minimum([logits[..., 0], -logits[..., 0]], 80))), 0, -1)
 
     def log_probabilities(self, layers: Layers, x: Array, shift: Array | None = None) -> Array:
         """Shape (..., cases, classes). `shift` multiplies the odds of the classes, and is given as logarithms."""

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
-from bayeslung.evaluation.temperature import fit_temperature, tempered
+from bayeslung.evaluation.delong import area_and_influence
+from bayeslung.evaluation.temperature import fit_temperature
 from bayeslung.evaluation.threshold import choose_threshold
 from bayeslung.models.base import fingerprints
 from bayeslung.models.training_set import TrainingSet
@@ -16,6 +16,7 @@ from bayeslung.models.volumetric.model import VolumetricModel
 from bayeslung.models.volumetric.novelty import Familiar
 from bayeslung.models.volumetric.settings import VolumetricSettings
 from bayeslung.models.volumetric.training import train_network, with_tempering
+from bayeslung.prediction import softmax
 from bayeslung.runtime.cache import cache_folder, text_hash
 from bayeslung.runtime.progress import log
 from bayeslung.tables.splitting import PARTS, TEST, TRAINING, VALIDATION, check_parts, read_parts, split_patients
@@ -76,7 +77,7 @@ def fit_volumetric(whole: TrainingSet, settings: VolumetricSettings, workers: in
     model = VolumetricModel(card, parts.seen, settings, members, 1.0, Familiar.of(parts.training), settings.device)
     logits = model.logits(parts.validation, settings.seed)
     temperature = fit_temperature(logits, labels)
-    mean = tempered(logits, temperature).mean(axis=0)
+    mean = softmax(logits / temperature).mean(axis=0)
     diagnostics: dict[str, Any] = card.diagnostics | {"temperature": temperature, "validation": _scores(mean, labels)}
     if len(whole.classes) == 2:
         basis = f"on {len(labels)} validation cases"
@@ -98,5 +99,5 @@ def _scores(mean: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
     scores = {"cases": len(labels), "log_loss": round(float(losses.mean()), 4)}
     present = np.unique(labels)
     if len(present) > 1:
-        scores["auc"] = round(float(np.mean([roc_auc_score(labels == n, mean[:, n]) for n in present])), 4)
+        scores["auc"] = round(float(np.mean([area_and_influence(mean[:, n], labels == n)[0] for n in present])), 4)
     return scores

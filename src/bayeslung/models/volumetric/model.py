@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from bayeslung.cohort import Cohort
-from bayeslung.evaluation.temperature import tempered
 from bayeslung.measure.lungs import Lungs
 from bayeslung.models.base import Arrays, Card, Model, Trial, fingerprints
 from bayeslung.models.volumetric.harms import HARMS, harm
 from bayeslung.models.volumetric.novelty import Familiar
 from bayeslung.models.volumetric.preparation import Prepared, Preparer
 from bayeslung.models.volumetric.settings import VolumetricSettings
-from bayeslung.prediction import Prediction
+from bayeslung.prediction import Prediction, softmax
 from bayeslung.runtime.errors import InputError, require_range
 from bayeslung.scans.volume import Outline, Volume
 
@@ -51,6 +50,10 @@ class VolumetricModel(Model):
     def needs_mask(self) -> bool:
         return self.settings.crop == "nodule"
 
+    @property
+    def preparer(self) -> Preparer:
+        return Preparer.of(self.settings)
+
     @cached_property
     def networks(self) -> list["nn.Sequential"]:
         import torch
@@ -81,9 +84,6 @@ class VolumetricModel(Model):
     def is_weight(self, name: str, array: np.ndarray) -> bool:
         return array.ndim > 1 and name.endswith(".weight")
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "networks"}
-
     def logits(self, cases: Iterable[Prepared], seed: int, most_draws: int | None = None) -> np.ndarray:
         """Shape (draws, cases, classes), before the temperature."""
         from bayeslung.models.volumetric.sampling import case_logits
@@ -97,7 +97,7 @@ class VolumetricModel(Model):
         """Predict one scan or, for a model of nodules, one outline in it. `lungs` saves finding them again."""
         if self.needs_mask and outline is None:
             raise InputError("This model was trained on nodules, and needs a mask.")
-        return self.prediction(*self.case_draws([Preparer.of(self.settings).prepare(volume, outline, lungs)], seed))
+        return self.prediction(*self.case_draws([self.preparer.prepare(volume, outline, lungs)], seed))
 
     def try_on(self, cohort: Cohort, *, seed: int = 0, workers: int | None = None, disturb: bool = False) -> Trial:
         parts, cautions = [], []
@@ -110,24 +110,25 @@ class VolumetricModel(Model):
             contents += (case.digest for case in cases)
             for key, collected in harmed.items():
                 logits = self.logits((harm(case, *key, seed) for case in cases), seed, _DISTURBED_DRAWS)
-                collected.append(tempered(logits, self.temperature))
+                collected.append(softmax(logits / self.temperature))
         return Trial(
             self.prediction(np.concatenate(parts, axis=1), cautions, cohort.identifiers),
             fingerprints(cohort.stated_patients, contents),
             {key: self.prediction(np.concatenate(collected, axis=1)) for key, collected in harmed.items()},
+            np.arange(len(cohort)),
         )
 
     def _prepared(self, cohort: Cohort, workers: int | None) -> Iterable[list[Prepared]]:
         if self.needs_mask:
             cohort.require("mask")
-        read = Preparer.of(self.settings).read
+        read = self.preparer.read
         for start in range(0, len(cohort), _SCANS_AT_ONCE):
             chunk = cohort.subset(np.arange(len(cohort))[start : start + _SCANS_AT_ONCE])
             yield chunk.map_cases(read, title=f"Scans from {start + 1} of {len(cohort)}", workers=workers)
 
     def case_draws(self, cases: Iterable[Prepared], seed: int) -> tuple[np.ndarray, list[tuple[str, ...]]]:
         cautions = [self.familiar.cautions(case, self.settings.crop) for case in cases]
-        return tempered(self.logits(cases, seed), self.temperature), cautions
+        return softmax(self.logits(cases, seed) / self.temperature), cautions
 
     def export(self) -> tuple[dict[str, Any], Arrays]:
         described = {
