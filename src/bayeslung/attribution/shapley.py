@@ -70,6 +70,7 @@ def _coded_plans(preparation: Preparation, count: int, seed: int) -> list[tuple[
     ]
 
 
+@lru_cache(maxsize=64)
 def _plan(columns: int, shares: tuple[float, ...], seed: int, number: int) -> _Plan:
     if columns <= _MOST_ENUMERATED:
         return _enumeration(columns, shares)

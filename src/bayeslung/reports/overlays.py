@@ -42,7 +42,7 @@ def overlay_png(volume: Volume, values: np.ndarray, corners: np.ndarray) -> byte
         both = Image.alpha_composite(grey.convert("RGBA"), Image.fromarray(tint(values[box][index], strongest)))
         sheet.paste(both.resize(size, Image.Resampling.BILINEAR), (place * (_SIDE + 4), 0))
     png = io.BytesIO()
-    sheet.save(png, "PNG")
+    sheet.save(png, "PNG", compress_level=3)
     return png.getvalue()
 
 

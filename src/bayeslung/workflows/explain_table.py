@@ -19,7 +19,7 @@ from bayeslung.runtime.files import write_text
 from bayeslung.runtime.parallel import parallel_map
 from bayeslung.tables.centroids import Centroids
 from bayeslung.tables.preparation import BACKGROUND
-from bayeslung.tables.spelling import cell_text, is_missing
+from bayeslung.tables.spelling import cell_text, is_missing, per_value
 from bayeslung.tables.writing import write_table
 from bayeslung.workflows.predict import measured_rows
 
@@ -47,7 +47,11 @@ def explain_table(
     cases = pd.DataFrame(names).merge(pd.DataFrame({"class": classes}), how="cross")
     values = np.array([cells.get(name, np.full(len(cohort), None)) for name in model.inputs], dtype=object).T
     table = cases.merge(pd.DataFrame({"input": model.inputs}), how="cross")
-    table["value"] = ["" if is_missing(cell) else cell_text(cell) for cell in values.repeat(len(classes), axis=0).flat]
+    table["value"] = (
+        per_value(lambda cell: "" if is_missing(cell) else cell_text(cell), values, object)
+        .repeat(len(classes), axis=0)
+        .ravel()
+    )
     table[["shapley", "shapley_low", "shapley_high", "relevance"]] = by_input.reshape(-1, 4).round(6)
     cases[["base", "probability", *GROUPS]] = by_case.reshape(-1, 5).round(6)
     if folder is not None:

@@ -13,6 +13,7 @@ import bayeslung
 from bayeslung.models.volumetric.layers.base import Stochastic
 from bayeslung.models.volumetric.layers.conversion import VARIATIONAL, kl_divergence, weights_drawn
 from bayeslung.models.volumetric.networks import build_network, paper
+from bayeslung.models.volumetric.networks.compact import _Contrast
 from bayeslung.models.volumetric.networks.fused import convolve_and_pool
 from bayeslung.models.volumetric.settings import BACKBONES, VolumetricSettings
 
@@ -85,3 +86,17 @@ def test_reduced_precision_moves_no_mean_probability_by_a_hundredth(studies, mon
     monkeypatch.setattr(paper, "HAS_BFLOAT16", False)
     assert np.ptp(quick[:, 1]) > 0.3
     assert 0 < np.abs(quick - bayeslung.predict(model, studies).mean).max() < 0.01
+
+
+def test_the_contrast_channel_and_its_gradient_are_those_of_the_formula():
+    torch.manual_seed(0)
+    x = torch.rand(3, 2, 4, 10, 11, dtype=torch.float64)
+    x[2, 1] /= 2  # no voxel is surely lung
+    image, region = x.requires_grad_()[:, 0], x[:, 1].detach()
+    usual = torch.where(region > 0.5, image, torch.nan)[..., ::3, ::3].flatten(1).nanmedian(dim=1).values
+    contrast = 20 * (image - usual.nan_to_num().view(-1, 1, 1, 1))
+    signed = torch.where(contrast > 0, contrast.abs().log1p(), -(-contrast.clamp(max=0)).log1p())
+    expected, found = torch.stack([image, region, signed * region / 3], dim=1), _Contrast.apply(x, 20)
+    weights = torch.randn_like(expected)
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(one, x, weights)[0] for one in (found, expected)))

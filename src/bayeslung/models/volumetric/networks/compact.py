@@ -5,6 +5,7 @@ it is shown each voxel's contrast with the patient's own lung, and its outputs a
 """
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -37,17 +38,43 @@ class Compact(nn.Module):
         self.width = self.pool.width(settings.filters[-1]) + (_BANDS if self.amounts else 0)
 
     def forward(self, x: Tensor) -> Tensor:
-        channels = list(x.unbind(dim=1))
-        if self.crop == "lungs":
-            image, region = channels
-            some = torch.where(region[..., ::3, ::3] > 0.5, image[..., ::3, ::3], torch.nan)
-            usual = some.flatten(1).nanmedian(dim=1).values.nan_to_num().view(-1, 1, 1, 1)
-            contrast = (image - usual) * self.gain
-            channels.append(contrast.sign() * contrast.abs().log1p() * (region / 3))
-        features = self.features(torch.stack(channels, dim=-1).permute(0, 4, 1, 2, 3))
         if self.amounts:
+            features = self.features(x.contiguous(memory_format=torch.channels_last_3d))
             return torch.cat([self.pool(features), self.amounts(x)], dim=1)
-        return self.pool(features, functional.adaptive_avg_pool3d(x[:, 1:], features.shape[2:]))
+        lungs = self.crop == "lungs"
+        features = self.features(
+            _Contrast.apply(x, self.gain) if lungs else x.contiguous(memory_format=torch.channels_last_3d)
+        )
+        return self.pool(features, functional.adaptive_avg_pool3d(x[:, 1:].detach(), features.shape[2:]))
+
+
+class _Contrast(torch.autograd.Function):
+    """Adds a channel: the contrast with the lungs' median. The outline of the lungs counts as fixed.
+
+    Autograd's own backward pass through these steps would cost an explanation as much as all the convolutions.
+    """
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, gain: float) -> Tensor:
+        image, region = x.unbind(dim=1)
+        some = torch.where(region[..., ::3, ::3] > 0.5, image[..., ::3, ::3], torch.nan)
+        usual, places = some.flatten(1).nanmedian(dim=1)
+        contrast = image - usual.nan_to_num().view(-1, 1, 1, 1)
+        size = contrast.abs().mul_(gain).add_(1)
+        if context.needs_input_grad[0]:
+            context.slope, context.has_lungs = region.mul(gain / 3).div_(size), ~usual.isnan()
+            context.places = torch.unravel_index(places, some.shape[1:])
+        shown = size.log_().copysign_(contrast).mul_(region).div_(3)
+        return torch.stack([image, region, shown], dim=-1).permute(0, 4, 1, 2, 3)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        (slices, rows, columns), cases = context.places, torch.arange(len(gradient), device=gradient.device)
+        through, total = gradient[:, 2] * context.slope, gradient.new_zeros(len(gradient), 2, *gradient.shape[2:])
+        torch.add(gradient[:, 0], through, out=total[:, 0])
+        # The voxel that is the median moves every contrast.
+        total[cases, 0, slices, 3 * rows, 3 * columns] -= through.sum(dim=(1, 2, 3)) * context.has_lungs
+        return total, None
 
 
 class _Amounts(nn.Module):
