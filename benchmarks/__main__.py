@@ -1,7 +1,18 @@
 import importlib
 import sys
 
-PARTS = ("sampling", "features", "latency", "networks", "validation", "attribution", "dashboard", "cohorts", "surface")
+PARTS = (
+    "sampling",
+    "features",
+    "latency",
+    "networks",
+    "validation",
+    "attribution",
+    "dashboard",
+    "cohorts",
+    "limits",
+    "surface",
+)
 
 for name in sys.argv[1:] or PARTS:
     print(f"\n## {name}", flush=True)

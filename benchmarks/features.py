@@ -2,15 +2,20 @@
 
 import os
 import tempfile
+from pathlib import Path
 
 from benchmarks.harness import BAYESLUNG, PEERS, peer, run
 from recipes import DATA
 
 
+def pyradiomics() -> Path:
+    return peer("pyradiomics", "pyradiomics-cuda==1.0.4")
+
+
 def main() -> None:
     table = DATA / "lidc/nodules.csv"
     peers = {
-        "pyradiomics": peer("pyradiomics", "pyradiomics-cuda==1.0.4"),
+        "pyradiomics": pyradiomics(),
         "pictologics": peer("pictologics", "pictologics==0.9.0"),
     }
     run(peers["pictologics"], "-c", "import pictologics")  # its first import compiles for minutes

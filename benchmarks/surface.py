@@ -1,4 +1,4 @@
-"""Every command on generated inputs: cold as a process, warm as a Python call, and beside a floor."""
+"""Every command on generated inputs: cold as a process, warm as a Python call, and beside a floor and any peer."""
 
 import contextlib
 import io
@@ -6,50 +6,75 @@ import os
 import sys
 import tempfile
 import time
+from pathlib import Path
+from typing import NamedTuple
 
 from bayeslung.cli import main as command_line
-from benchmarks.harness import BAYESLUNG, run
+from benchmarks.features import pyradiomics
+from benchmarks.harness import BAYESLUNG, PEERS, Run, run
 from benchmarks.inputs import AT, LARGE, SMALL
 
 # Each floor is a cold process that only reads the same input, with the fastest usual library.
 _SERIES = "import SimpleITK as s; i = s.ReadImage(s.ImageSeriesReader.GetGDCMSeriesFileNames('{d}/dicom'))"
 _FLOORS = {
     "series": _SERIES,
-    "series, written": _SERIES + "; s.WriteImage(i, '{o}/floor.nii.gz', True)",
-    "copy": "import pydicom, pathlib; "
-    "[pydicom.dcmread(f).save_as(f'{o}/{{f.name}}') for f in pathlib.Path('{d}/dicom').iterdir()]",
+    "download": "import pandas, pathlib; [pandas.read_csv(f) for f in pathlib.Path('{d}/download').iterdir()]",
     **{name: f"import pandas; pandas.read_csv('{{d}}/{name}.csv')" for name in ("table", "nlst")},
     **{
         name: "import nibabel, pandas; "
-        f"[nibabel.load('{{d}}/' + f).get_fdata() "
+        f"[nibabel.load('{{d}}/' + f).get_fdata().sum() "
         f"for f in pandas.read_csv('{{d}}/{name}.csv').filter(['image', 'mask']).to_numpy().flat]"
         for name in ("nodules", "scans")
     },
 }
-_COMMANDS = (
-    ("inspect", "inspect {d}/dicom", "series"),
-    ("convert", "convert {d}/dicom -o {o}/scan.nii.gz", "series, written"),
-    ("anonymize", "anonymize {d}/dicom -o {o}/copy --key {o}/key", "copy"),
-    ("segment", f"segment {{d}}/dicom --at={AT} -o {{o}}", "series"),
-    ("assess --mask", "assess {d}/dicom --mask {d}/mask.nii.gz -o {o}", "series"),
-    ("assess --at", f"assess {{d}}/dicom --at={AT} -o {{o}}", "series"),
-    ("features", "features {d}/nodules.csv -o {o}/features.csv", "nodules"),
-    ("train --method vi", "train {d}/table.csv --method vi --hidden 32 --draws 100 -o {o}/table", "table"),
-    ("predict, table", "predict nlst-risk {d}/nlst.csv -o {o}/out.csv", "nlst"),
-    ("evaluate", "evaluate nlst-risk {d}/nlst.csv -o {o}", "nlst"),
-    ("calibrate", "calibrate nlst-risk {d}/nlst.csv -o {o}/site", "nlst"),
-    ("compare, two baselines", "compare {d}/nlst.csv --target cancer --methods logistic,lightgbm -o {o}/{n}", "nlst"),
-    ("train, scans", "train {d}/scans.csv --epochs 1 --members 2 -o {o}/scans", "scans"),
-    ("predict, scans", "predict {o}/scans {d}/scans.csv -o {o}/out.csv", "scans"),
+_PEERS = {
+    "SimpleITK": ("{python}", "-c", _SERIES + "; s.WriteImage(i, '{o}/peer.nii.gz', True)"),
+    "dicom-anonymizer": (BAYESLUNG.with_name("dicom-anonymizer"), "{d}/dicom", "{o}"),
+    "PyRadiomics": ("{pyradiomics}", PEERS / "pyradiomics_features.py", "{d}/nodules.csv", "{processes}"),
+    "NumPyro": ("{python}", PEERS / "numpyro_svi.py", "{d}/table.csv"),
+    "scikit-learn": ("{python}", PEERS / "sklearn_compare.py", "{d}/nlst.csv"),
+}
+
+
+class Row(NamedTuple):
+    title: str
+    command: str
+    floor: str | None = None
+    peer: str | None = None
+
+
+_ROWS = (
+    Row("`demo`", "demo -o {o}"),
+    Row("`inspect`", "inspect {d}/dicom", "series"),
+    Row("`convert`", "convert {d}/dicom -o {o}/scan.nii.gz", "series", "SimpleITK"),
+    Row("`anonymize`", "anonymize {d}/dicom -o {o}/copy --key {o}/key", "series", "dicom-anonymizer"),
+    Row("`segment`", f"segment {{d}}/dicom --at={AT} -o {{o}}", "series"),
+    Row("`assess --mask`", "assess {d}/dicom --mask {d}/mask.nii.gz -o {o}", "series"),
+    Row("`assess --at`", f"assess {{d}}/dicom --at={AT} -o {{o}}", "series"),
+    Row("`features`", "features {d}/nodules.csv -o {o}/features.csv", "nodules", "PyRadiomics"),
+    Row("`import nlst`", "import nlst {d}/download -o {o}", "download"),
+    Row("`train --method vi`", "train {d}/table.csv --method vi --hidden 32 -o {o}/table", "table", "NumPyro"),
+    Row("`predict`, table", "predict nlst-risk {d}/nlst.csv -o {o}/out.csv", "nlst"),
+    Row("`evaluate`", "evaluate nlst-risk {d}/nlst.csv -o {o}", "nlst"),
+    Row("`calibrate`", "calibrate nlst-risk {d}/nlst.csv -o {o}/site", "nlst"),
+    Row("`explain`, table", "explain nlst-risk {d}/nlst.csv -o {o}", "nlst"),
+    Row("`compress --no-distil`", "compress nlst-risk {d}/nlst.csv --no-distil -o {o}/small", "nlst"),
+    Row(
+        "`compare`, two baselines",
+        "compare {d}/nlst.csv --target cancer --methods logistic,lightgbm -o {o}/{n}",
+        "nlst",
+        "scikit-learn",
+    ),
+    Row("`train`, scans", "train {d}/scans.csv --epochs 1 --members 2 -o {o}/scans", "scans"),
+    Row("`predict`, scans", "predict {o}/scans {d}/scans.csv -o {o}/out.csv", "scans"),
+    Row("`explain`, scans", "explain {o}/scans {d}/scans.csv -o {o}", "scans"),
+    Row("`tune`, scans", "tune {d}/scans.csv --epochs 1 --trials 2 -o {o}/tune{n}", "scans"),
 )
-_SMALL_ONLY = (
-    ("demo", "demo -o {o}", None),
-    ("explain, table", "explain nlst-risk {d}/nlst.csv -o {o}", "nlst"),
-    ("explain, scans", "explain {o}/scans {d}/scans.csv -o {o}", "scans"),
-    ("compress, no distilling", "compress nlst-risk --no-distil -o {o}/small", None),
-    ("tune, two trials", "tune {d}/scans.csv --epochs 1 --trials 2 -o {o}/tune{n}", "scans"),
-)
-_LONGEST_REPEATED = 15  # seconds; beyond it, imports are too small a part to time the call again
+_LONGEST_REPEATED = 20  # seconds; beyond it, imports are too small a part to time the call again
+
+
+def _empty_cache(folder: str) -> None:
+    os.environ["BAYESLUNG_CACHE"] = tempfile.mkdtemp(dir=folder)
 
 
 def _warm(arguments: list[str]) -> float:
@@ -63,20 +88,33 @@ def _warm(arguments: list[str]) -> float:
     return time.perf_counter() - start
 
 
+def _cells(row: Row, places: dict, turns: int) -> list[str]:
+    _empty_cache(places["o"])
+    cold, warm = run(BAYESLUNG, *row.command.format(**places, n=0).split()), ""
+    for turn in range(turns if cold.seconds < _LONGEST_REPEATED else 0):
+        _empty_cache(places["o"])
+        warm = f"{_warm(row.command.format(**places, n=turn + 1).split()):.1f}"
+
+    def beside(*command: object, repeats: int = 1) -> Run:
+        return run(*(str(part).format(**places) for part in command), repeats=repeats)
+
+    floor = row.floor and beside(sys.executable, "-c", _FLOORS[row.floor], repeats=3).seconds
+    peer = row.peer and beside(*_PEERS[row.peer]).seconds
+    return [
+        *(f"{cold.seconds:.1f}", f"{cold.megabytes:,.0f}", warm),
+        f"{floor:.2f}: {cold.seconds / floor:.1f}" if floor else "",
+        f"{row.peer}, {peer:.1f}: {peer / cold.seconds:.1f}" if peer else "",
+    ]
+
+
 def main() -> None:
-    print("| Command | Input | Cold, s | MB | Warm, s | Floor, s | Cold over floor |\n|---|---|---|---|---|---|---|")
-    for size, commands in ((SMALL, _COMMANDS + _SMALL_ONLY), (LARGE, _COMMANDS)):
+    for library in ("torch", "jax, optax", "matplotlib.figure", "pandas, scipy.ndimage"):
+        print(f"import {library}: {run(sys.executable, '-c', f'import {library}', repeats=3)}")
+    for size in (SMALL, LARGE):
+        print(f"\n| {size.name.title()} | Cold, s | MB | Warm, s | Floor, s: ours over it | Peer, s: it over ours |")
+        print("|---|---|---|---|---|---|")
         with tempfile.TemporaryDirectory() as folder:
-            os.environ["BAYESLUNG_CACHE"], places, floors = f"{folder}/cache", {"d": size.folder, "o": folder}, {}
-            for title, command, floor in commands:
-                cold, warm = run(BAYESLUNG, *command.format(**places, n=0).split()), ""
-                if cold.seconds < _LONGEST_REPEATED:
-                    for turn in (1, 2) if size is SMALL else (1,):
-                        warm = f"{_warm(command.format(**places, n=turn).split()):.2f}"
-                if floor and floor not in floors:
-                    floors[floor] = run(sys.executable, "-c", _FLOORS[floor].format(**places)).seconds
-                against = f"{floors[floor]:.2f} | {cold.seconds / floors[floor]:.1f}" if floor else " | "
-                print(
-                    f"| `{title}` | {size.name} | {cold.seconds:.2f} | {cold.megabytes:,.0f} | {warm} | {against} |",
-                    flush=True,
-                )
+            places = {"d": size.folder, "o": Path(folder), "python": sys.executable, "pyradiomics": pyradiomics()}
+            places["processes"] = 1 if size is SMALL else os.cpu_count()  # whichever is faster
+            for row in (row for row in _ROWS if row.floor or size is SMALL):
+                print(f"| {row.title} | {' | '.join(_cells(row, places, 2 if size is SMALL else 1))} |", flush=True)
