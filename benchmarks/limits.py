@@ -12,7 +12,7 @@ from benchmarks.harness import BAYESLUNG
 def main() -> None:
     from oversized import MAKERS, command_for
 
-    volume = chest_phantom((4, 64, 64)).volume
+    volume = chest_phantom((12, 64, 64)).volume
     for make in MAKERS:
         with tempfile.TemporaryDirectory() as folder:
             command, start = command_for(make(Path(folder), volume)), time.perf_counter()

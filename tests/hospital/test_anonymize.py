@@ -98,3 +98,12 @@ def test_a_real_study_stays_valid_and_its_seg_still_fits(study, real_scan, tmp_p
     assert not any(b"LIDC-IDRI-0001" in file.read_bytes() for file in files)
     assert verify_dicom(masks[0]) == []
     assert set(verify_dicom(files[0])) <= set(verify_dicom(min(study[0].rglob("3000566*/*.dcm"))))
+
+
+def test_several_processes_write_the_files_that_one_does(phantom, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("bayeslung.runtime.parallel._WORTH_WORKERS_ITEMS", 2)
+    save_slices(ct_slices(phantom.volume), tmp_path / "source")
+    one, two = (bayeslung.anonymize("source", f"out{n}", key="key", workers=n) for n in (1, 2))
+    assert len(one) == len(phantom.volume.voxels)
+    assert [path.read_bytes() for path in one] == [path.read_bytes() for path in two]

@@ -101,7 +101,7 @@ def test_conditioning_agrees_with_scipys_densities_and_the_schur_complement():
     for n, (mean, covariance) in enumerate(zip(means, mixture.covariances, strict=True)):
         known, across = covariance[np.ix_(seen, seen)], covariance[np.ix_(unseen, seen)]
         density = mixture.weights[n] * multivariate_normal(mean[seen], known).pdf(row[seen])
-        assert np.exp(log_weights[0, 0, n]) == pytest.approx(density * (2 * np.pi) ** 1.5)
-        assert expected[0, 0, n] == pytest.approx(mean[unseen] + across @ np.linalg.solve(known, (row - mean)[seen]))
+        assert np.exp(log_weights[n, 0, 0]) == pytest.approx(density * (2 * np.pi) ** 1.5)
+        assert expected[n, 0, 0] == pytest.approx(mean[unseen] + across @ np.linalg.solve(known, (row - mean)[seen]))
         rest = covariance[np.ix_(unseen, unseen)] - across @ np.linalg.solve(known, across.T)
         assert spread[n] @ spread[n].T == pytest.approx(rest)

@@ -17,9 +17,11 @@ def anonymize(
     output: options.Folder,
     key: Annotated[Path | None, Option(help="The site key's file. [default: ~/.config/bayeslung/site.key]")] = None,
     keep_age_sex: Annotated[bool, Option("--keep-age-sex", help="Keep those two.")] = False,
+    workers: options.Workers = None,
 ) -> None:
     """Write de-identified copies of DICOM files."""
-    print(f"Wrote {len(bayeslung.anonymize(source, output, key=key, keep_age_sex=keep_age_sex))} files: {output}")
+    written = bayeslung.anonymize(source, output, key=key, keep_age_sex=keep_age_sex, workers=workers)
+    print(f"Wrote {len(written)} files: {output}")
 
 
 @app.command()

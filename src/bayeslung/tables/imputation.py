@@ -7,6 +7,7 @@ conditioning on any subset is exact. Components summarise many rows each; no row
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -111,17 +112,17 @@ class Mixture:
         unseen, cases = np.flatnonzero(lacking[:numbers]), np.arange(rows.shape[1])
         log_weights, expected, spread = self._given(rows[..., :numbers], unseen)
         for column in np.flatnonzero(~lacking[numbers:]).tolist():
-            log_weights += np.log(self.shares[column] + 1e-300).T[rows[..., numbers + column].astype(int)]
-        members = _choose(np.exp(log_weights - log_weights.max(axis=-1, keepdims=True)), uniforms[-1])
+            log_weights += np.log(self.shares[column] + 1e-300).take(rows[..., numbers + column].astype(int), axis=1)
+        members = _choose(np.exp(log_weights - log_weights.max(axis=0)), uniforms[-1])
         drawn, draws = {}, np.arange(len(members))[:, None]
         if len(unseen):
             from scipy.special import ndtri
 
-            noise = np.einsum("vdc,kuv->dcku", ndtri(uniforms[unseen]), spread)
-            values = expected[draws % len(expected), cases, members] + noise[draws, cases % noise.shape[1], members]
+            noise = np.einsum("kuv,vdc->kdcu", spread, ndtri(uniforms[unseen]))
+            values = expected[members, draws % len(rows), cases] + noise[members, draws, cases % noise.shape[2]]
             drawn = dict(zip(unseen.tolist(), np.moveaxis(values, -1, 0), strict=True))
         for column in np.flatnonzero(wanted[numbers:]).tolist():
-            drawn[numbers + column] = _choose(self.shares[column], uniforms[numbers + column], members)
+            drawn[numbers + column] = _choose(self.shares[column].T, uniforms[numbers + column], members)
         return members, drawn
 
     @cached_property
@@ -133,25 +134,30 @@ class Mixture:
         """Condition on the numbers (draws, cases, numbers) that are present. Only the unseen ones' block is inverted.
 
         Returns:
-            Log weights (draws, cases, components); the unseen numbers' means (draws, cases, components, unseen); and
+            Log weights (components, draws, cases); the unseen numbers' means (components, draws, cases, unseen); and
             the Cholesky factors of their covariances.
         """
-        precisions, log_weights = self._precisions
-        offsets = values[:, None] - self.means[:, None]
-        offsets[..., unseen] = 0
-        pulls, covariances = offsets @ precisions, np.linalg.inv(precisions[:, unseen[:, None], unseen])
-        shifts, spread = -pulls[..., unseen] @ covariances, np.linalg.cholesky(covariances)
-        distances = np.vecdot(offsets, pulls) + np.vecdot(shifts, pulls[..., unseen])
+        (precisions, log_weights), shape = self._precisions, (len(self.weights), *values.shape[:2])
+        offsets = np.ascontiguousarray(values.reshape(shape[1] * shape[2], values.shape[2]).T) - self.means[..., None]
+        offsets[:, unseen] = 0
+        pulls, covariances = precisions @ offsets, np.linalg.inv(precisions[:, unseen[:, None], unseen])
+        shifts, spread = -covariances @ pulls[:, unseen], np.linalg.cholesky(covariances)
+        offsets[:, unseen] = shifts
         log_weights = log_weights + np.log(spread.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        return log_weights - distances.mT / 2, self.means[:, unseen] + shifts.swapaxes(1, 2), spread
+        log_weights = log_weights[:, None] - np.einsum("knc,knc->kc", offsets, pulls) / 2
+        return (
+            log_weights.reshape(shape),
+            (self.means[:, None, unseen] + shifts.mT).reshape(*shape, len(unseen)),
+            spread,
+        )
 
 
-def _choose(weights: np.ndarray, uniform: np.ndarray, rows: Any = ...) -> np.ndarray:
-    """An index into the last axis, by chance in proportion to the weights, or to those in some of their `rows`."""
-    limits = np.moveaxis(weights.cumsum(axis=-1) / weights.sum(axis=-1, keepdims=True), -1, 0)
-    chosen = np.zeros(np.broadcast_shapes(limits[0][rows].shape, uniform.shape), dtype=np.uint16)
+def _choose(weights: np.ndarray, uniform: np.ndarray, columns: Any = ...) -> np.ndarray:
+    """An index into the first axis, by chance in proportion to the weights, or to those in some of their `columns`."""
+    limits = np.array(list(accumulate(weights / weights.sum(axis=0))))
+    chosen = np.zeros(np.broadcast_shapes(limits[0][columns].shape, uniform.shape), dtype=np.uint16)
     for limit in limits[:-1]:
-        chosen += limit[rows] < uniform
+        chosen += limit[columns] < uniform
     return chosen
 
 

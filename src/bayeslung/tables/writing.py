@@ -1,6 +1,5 @@
 """Tables for people to open in a spreadsheet, where no cell is ever run as a formula."""
 
-import re
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +8,7 @@ from bayeslung.runtime.errors import InputError
 from bayeslung.runtime.files import PathLike, atomic, check_output
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
-_FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]*(?:[eE][-+]?\d+)?$)")
+_FORMULA = r"^(?=[=@\t\r]|[-+](?![\d.]*(?:[eE][-+]?\d+)?$))"
 
 
 def check_table_output(path: PathLike | None, *inputs: object) -> None:
@@ -36,8 +35,9 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
 
 def inert(frame: pd.DataFrame) -> pd.DataFrame:
     def quoted(cells: pd.Series) -> pd.Series:
-        plain = [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells.tolist()]
-        return pd.Series(plain, cells.index, dtype=object)
+        if not cells.astype(str).str.startswith(tuple("=@\t\r-+"), na=False).any():
+            return cells
+        return cells.astype(object).replace(_FORMULA, "'", regex=True)
 
     text = {name: quoted(frame[name]) for name in frame.select_dtypes(exclude=["number", "bool"])}
     return frame.assign(**text).set_axis(quoted(frame.columns.to_series()), axis=1)
