@@ -20,6 +20,7 @@ from bayeslung.runtime.randomness import stream
 
 _MOST_MEAN_ERROR, _MOST_END_ERROR = 0.01, 0.03  # for 99% of probabilities
 _RATIO, _BITS = 10, (5, 6, 7, 8)
+_PILOT_ROUNDS, _PILOT_SLACK = 4, 3.0  # ten times as much training cuts the errors to a third at best
 _KEPT_HASHES = 800
 _MOST_CHECKED = 4000
 _CHECKED_SHARE = 0.25
@@ -67,11 +68,19 @@ def compress(
     if distil and not thin.can_distil:
         raise InputError("This model's draws share all but their last layers already. Leave --distil out.")
     before, ways = check(whole), [True, False][not thin.can_distil :] if distil is None else [distil]
+    if ways[0] and distil is None and isinstance(thin, TabularModel):
+        lost = losses(before, check(_reduced(teach(size // _RATIO, min(bits or 8, 8), True), prune, bits or 8)))
+        if not _within(lost, _PILOT_SLACK):
+            log.info(
+                "Not distilled: a trial moves means by %(mean_error).3f and interval ends by %(interval_error).3f.",
+                lost,
+            )
+            ways = [False]
     tries = [(way, own) for way in ways for own in ([bits] if bits else [8] if way else _BITS)]
     for distilled, bits in tries:
-        small = _reduced(teach(size // _RATIO, min(bits, 8)) if distilled else thin, prune, bits)
+        small = _reduced(teach(size // _RATIO, min(bits, 8), False) if distilled else thin, prune, bits)
         lost = losses(before, check(small))
-        if faithful := lost["mean_error"] <= _MOST_MEAN_ERROR and lost["interval_error"] <= _MOST_END_ERROR:
+        if faithful := _within(lost, 1):
             break
         if distil is None and distilled:
             log.info(
@@ -85,6 +94,10 @@ def compress(
     if output is not None:
         save_model(small, output)
     return small
+
+
+def _within(lost: dict[str, float], slack: float) -> bool:
+    return lost["mean_error"] <= slack * _MOST_MEAN_ERROR and lost["interval_error"] <= slack * _MOST_END_ERROR
 
 
 def _slimmed(model: Model) -> Model:
@@ -113,7 +126,8 @@ def losses(before: Prediction, after: Prediction) -> dict[str, float]:
     return {name: round(float(value), 4) for name, value in found.items()}
 
 
-Plan = tuple[Callable[[int, int], Model], Callable[[Any], Prediction], str]  # to distil, to check, and on what
+Plan = tuple[Callable[[int, int, bool], Model], Callable[[Any], Prediction], str]
+"""How to distil, from the bytes, the bits and whether it is a short trial; how to check; and on what."""
 
 
 def _checked(count: int, seed: int) -> np.ndarray:
@@ -129,17 +143,16 @@ def _for_table(model: Any, cohort: Cohort | None, seed: int, workers: int | None
     else:
         scores = model.preparation.standardise(model.preparation.read(model.input_cells(cohort, workers)))[0]
         chosen = _checked(len(scores), seed)
-        checked, real, basis = (
-            scores[chosen],
-            None if chosen.all() else scores[~chosen],
-            f"{chosen.sum():,} held-out cases",
-        )
+        checked, real = scores[chosen], None if chosen.all() else scores[~chosen]
+        basis = f"{chosen.sum():,} held-out cases"
     rest = len(model_bytes(replace(model, parameters=model.parameters[:0]))) + 2000
-    return (
-        lambda budget, bits: distil(model, budget - rest, bits, random, real),
-        lambda one: one.prediction(one.probabilities(checked[None], seed=seed)),
-        basis,
-    )
+
+    def teach(budget: int, bits: int, is_pilot: bool) -> Model:
+        if is_pilot:
+            return distil(model, budget - rest, bits, stream(seed, "pilot"), real, _PILOT_ROUNDS)
+        return distil(model, budget - rest, bits, random, real)
+
+    return teach, lambda one: one.prediction(one.probabilities(checked[None], seed=seed)), basis
 
 
 def _for_scans(model: Any, cohort: Cohort | None, seed: int, workers: int | None) -> Plan:
@@ -152,7 +165,7 @@ def _for_scans(model: Any, cohort: Cohort | None, seed: int, workers: int | None
     paths = cohort.map_cases(model.preparer.cache, title="Preparing scans", workers=workers)
     cases, chosen = Dataset(list(paths), np.zeros(len(paths))), _checked(len(paths), seed)
     return (
-        lambda budget, bits: distil(model, cases.subset(~chosen), seed),
+        lambda *_: distil(model, cases.subset(~chosen), seed),
         lambda one: one.prediction(*one.case_draws(cases.subset(chosen), seed)),
         f"{chosen.sum():,} held-out scans",
     )

@@ -16,7 +16,7 @@ from bayeslung.models.tabular.network import Layers
 from bayeslung.prediction import rank_interval
 from bayeslung.runtime.progress import progress
 
-_ROUNDS, _BATCH, _USES = 40, 128, 4  # each round has new rows, and uses each a few times
+ROUNDS, _BATCH, _USES = 40, 128, 4  # each round has new rows, and uses each a few times
 _WORK, _STEPS = 1e8, (200, 400)  # weights times steps, in a round
 _AT_ONCE = 200
 _FEATURES_A_UNIT = 0.5
@@ -51,7 +51,12 @@ def simulated_scores(
 
 
 def distil(
-    model: TabularModel, size: int, bits: int, random: np.random.Generator, real: np.ndarray | None
+    model: TabularModel,
+    size: int,
+    bits: int,
+    random: np.random.Generator,
+    real: np.ndarray | None,
+    rounds: int = ROUNDS,
 ) -> TabularModel:
     """A student whose weights take about `size` bytes. Each draw keeps its own function, and its direct effects."""
     network, inputs = model.network, model.layers()[0][0].shape[-2]
@@ -65,7 +70,7 @@ def distil(
 
     width = max((width for width in _WIDTHS if cost(width) <= size), default=_WIDTHS[0])
     steps = int(np.clip(_WORK / cost(width), *_STEPS))
-    *hidden, (last, biases), heads = _train(model, [inputs, width, width, rank(width)], steps, random, real)
+    *hidden, (last, biases), heads = _train(model, [inputs, width, width, rank(width)], rounds, steps, random, real)
     # The draws' weights are stored with a spread near 1, like the direct effects' beside them.
     spreads = np.sqrt((heads**2).mean(axis=(1, 2)))
     heads, gains = (heads.T / spreads).transpose(0, 2, 1).reshape(model.draws, -1), spreads / np.sqrt(2 / rank(width))
@@ -90,7 +95,7 @@ def _lesson(model: TabularModel, count: int, random: np.random.Generator, real: 
 
 
 def _train(
-    model: TabularModel, sizes: list[int], steps: int, random: np.random.Generator, real: np.ndarray | None
+    model: TabularModel, sizes: list[int], rounds: int, steps: int, random: np.random.Generator, real: np.ndarray | None
 ) -> list[Any]:
     """The trunk's layers, followed by the heads of shape (features, outputs, draws)."""
     rows = steps * _BATCH // _USES
@@ -108,13 +113,13 @@ def _train(
     ]
     student = [*layers, heads.astype(np.float32)]
     state = (student, optax.scale_by_adam().init(student))
-    done = np.linspace(0, 1, _ROUNDS * steps, dtype=np.float32)
+    done = np.linspace(0, 1, rounds * steps, dtype=np.float32)
     rates = _RATE * np.minimum(20 * done, np.cos(done * np.pi / 2) ** 2)
-    with progress("Distilling", _ROUNDS) as advance:
-        for number, own_rates in enumerate(rates.reshape(_ROUNDS, steps)):
+    with progress("Distilling", rounds) as advance:
+        for number, own_rates in enumerate(rates.reshape(rounds, steps)):
             order = np.concatenate([random.permutation(rows) for _ in range(_USES)]).reshape(steps, _BATCH)
             # Each draw's own outputs are learned first, and what users read is added once those are close.
-            state = _descend(number >= _ROUNDS // 4, state, (x, logits, *_marks(logits)), (order, own_rates))
+            state = _descend(number >= rounds // 4, state, (x, logits, *_marks(logits)), (order, own_rates))
             x, logits = _lesson(model, rows, random, real)
             advance()
     return jax.device_get(state[0])
