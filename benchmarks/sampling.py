@@ -11,8 +11,8 @@ import bayeslung
 from bayeslung.measure.cohorts import with_measurements
 from bayeslung.models.tabular.chains import sample
 from bayeslung.models.tabular.convergence import convergence
+from bayeslung.models.tabular.design import design
 from bayeslung.models.tabular.fitting import likelihood_data, posterior_target
-from bayeslung.models.tabular.inputs import design
 from bayeslung.models.tabular.network import Network
 from bayeslung.models.tabular.settings import SAMPLERS, TabularSettings
 from bayeslung.models.training_set import TrainingSet

@@ -71,6 +71,11 @@ def interval(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.minimum(low, mean), np.maximum(high, mean)
 
 
+def log_losses(mean: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each case's, from probabilities (cases, classes)."""
+    return -np.log(np.maximum(mean[np.arange(len(labels)), labels], 1e-12))
+
+
 def _entropy(probabilities: np.ndarray) -> np.ndarray:
     return -(probabilities * np.log(np.maximum(probabilities, 1e-30))).sum(axis=-1)
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from bayeslung.measure.dilation import by_ball, by_box, by_faces
+from bayeslung.measure.masks import by_ball, by_box, by_faces
 
 
 @given(st.integers(0, 9999))

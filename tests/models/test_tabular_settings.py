@@ -10,7 +10,7 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import bayeslung
 from bayeslung import InputError
-from bayeslung.models.tabular.inputs import design
+from bayeslung.models.tabular.design import design
 from bayeslung.models.tabular.settings import TabularSettings
 from bayeslung.models.training_set import TrainingSet
 from bayeslung.tables.centroids import Centroids

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayeslung.tables.columns import learn_column
 from bayeslung.tables.leaks import _best_accuracy, gives_away
+from bayeslung.tables.learning import learn_column
 
 
 @given(st.integers(0, 9999), st.integers(2, 4))

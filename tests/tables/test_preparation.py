@@ -3,9 +3,10 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from bayeslung import InputError
-from bayeslung.tables.columns import Category, Number, learn_column
+from bayeslung.tables.columns import Category, Number
 from bayeslung.tables.imputation import Mixture
 from bayeslung.tables.labels import class_indices, define_classes
+from bayeslung.tables.learning import learn_column
 from bayeslung.tables.preparation import Preparation
 from bayeslung.tables.splitting import folds
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from bayeslung.prediction import Prediction
+from bayeslung.prediction import Prediction, log_losses
 
 BINS = 10
 
@@ -35,7 +35,7 @@ class Metrics:
         truth, top = np.eye(count)[labels], mean.argmax(axis=1)
         self._confusion = self._sums(labels * count + prediction.predicted, count**2)
         squared = ((mean - truth)[:, self._scored] ** 2).sum(axis=1)
-        self._losses = self._totals(squared, -np.log(np.maximum((mean * truth).sum(axis=1), _TINY)))
+        self._losses = self._totals(squared, log_losses(mean, labels))
         self._confidence = self._sums(bin_of(mean.max(axis=1)), BINS, mean.max(axis=1) - (top == labels))
         self._gaps = [self._sums(bin_of(mean[:, k]), BINS, mean[:, k] - truth[:, k]) for k in self._scored]
         self._ranks = [self._rank_sums(mean[:, k], labels == k) for k in self._scored]

@@ -9,7 +9,8 @@ from bayeslung.evaluation.bootstrap import bootstrap
 from bayeslung.evaluation.delong import compare_areas
 from bayeslung.prediction import Prediction
 from bayeslung.runtime.errors import InputError
-from bayeslung.tables.columns import Category, distinct_levels, holds_numbers, read_numbers
+from bayeslung.tables.columns import Category, read_numbers
+from bayeslung.tables.learning import distinct_levels, holds_numbers
 from bayeslung.tables.spelling import header_key
 
 METRICS = ("auc", "accuracy", "recall", "specificity", "brier", "ece")

@@ -13,14 +13,7 @@ CORE_MEASUREMENTS = (
     *("mean_hu", "core_hu", "peak_hu", "solid_fraction", "calcified_fraction"),
     *("contrast_hu", "lung_hu", "edge_gradient_hu_mm", "margin_sharpness", "edge_alignment", "edge_level"),
     *("halo_fraction", "contact_fraction", "strands_hu_mm", "spiculation", "irregularity"),
-    *(
-        "morph_sphericity",
-        "morph_pca_flatness",
-        "morph_pca_least_axis",
-        "stat_skew",
-        "cm_corr",
-        "cm_info_corr2",
-    ),
+    *("morph_sphericity", "morph_pca_flatness", "morph_pca_least_axis", "stat_skew", "cm_corr", "cm_info_corr2"),
 )
 """What models use by default. The other IBSI features mostly repeat these, and dilute them."""
 

@@ -15,11 +15,10 @@ _SAMPLES_A_PIXEL = 5
 
 @dataclass(frozen=True)
 class Diameters:
-    """The longest axial diameter, the longest chord at right angles to it, and their slice of the scan."""
+    """The longest axial diameter, and on its slice the longest chord at right angles to it."""
 
     long_mm: float
     short_mm: float
-    slice_index: int
 
 
 def axial_diameters(outline: Outline) -> Diameters:
@@ -39,8 +38,8 @@ def axial_diameters(outline: Outline) -> Diameters:
     long_mm = float(widths.max())
     # Several slices or angles can share the longest diameter; the widest of them is reported.
     ties = np.argwhere(widths > long_mm - _TIE_MM)
-    short_mm, index = max((_widest_chord(mask[present[n]], pixel_mm, angle), present[n]) for n, angle in ties)
-    return Diameters(long_mm, min(short_mm, long_mm), outline.box[0].start + int(index))
+    short_mm = max(_widest_chord(mask[present[n]], pixel_mm, angle) for n, angle in ties)
+    return Diameters(long_mm, min(short_mm, long_mm))
 
 
 def _widest_chord(image: np.ndarray, pixel_mm: np.ndarray, angle: int) -> float:

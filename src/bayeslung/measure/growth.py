@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from bayeslung.measure.diameters import axial_diameters
+from bayeslung.prediction import Z
 from bayeslung.scans.volume import Outline
 
 GROWTH_MM = 1.5
@@ -46,7 +47,7 @@ class Growth:
         then, now = ((size.long_mm + size.short_mm) / 2 for size in sizes)
         volumes = np.array([outline.mask.sum() * outline.grid.voxel_mm3 for outline in (earlier, later)])
         noise = np.sqrt(np.sum(_SHARE_NOISE**2 + (_EDGE_NOISE_MM / np.cbrt(6 * volumes / np.pi)) ** 2))
-        logs = np.log(volumes[1] / volumes[0]) + 1.96 * noise * np.array([0, -1, 1])
+        logs = np.log(volumes[1] / volumes[0]) + Z * noise * np.array([0, -1, 1])
         change, why = _verdict(now - then, logs[1] > 0, days)
         doubling = (
             np.rint(days * np.log(2) / logs[[0, 2, 1]]).astype(int).tolist() if change == "growing" and days else []

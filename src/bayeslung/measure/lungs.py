@@ -7,6 +7,7 @@ from scipy import ndimage
 from skimage.morphology import convex_hull_image
 from skimage.segmentation import watershed
 
+from bayeslung.measure.masks import largest_piece
 from bayeslung.runtime.errors import InputError
 from bayeslung.scans.volume import Box, Volume, bounding_box
 
@@ -149,10 +150,8 @@ def _body(hounsfield: np.ndarray) -> np.ndarray:
     """In each slice, the largest piece of tissue with its holes filled. Opening parts it from the table."""
     body = np.zeros(hounsfield.shape, dtype=bool)
     for index, tissue in enumerate(ndimage.binary_opening(hounsfield > _AERATED_HU, IN_PLANE)):
-        pieces, count = ndimage.label(tissue)
-        if count:
-            largest = pieces == np.bincount(pieces.ravel())[1:].argmax() + 1
-            around, _ = ndimage.label(np.pad(~largest, 1, constant_values=True))
+        if tissue.any():
+            around, _ = ndimage.label(np.pad(~largest_piece(tissue), 1, constant_values=True))
             body[index] = around[1:-1, 1:-1] != around[0, 0]
     return body
 

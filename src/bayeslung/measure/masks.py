@@ -1,8 +1,9 @@
-"""Growing a mask by shifted copies of it, which on a large one is some twenty times faster than SciPy's filters."""
+"""Operations on masks. They grow by shifted copies, which on a large one is many times faster than SciPy's filters."""
 
 from collections.abc import Iterable
 
 import numpy as np
+from scipy import ndimage
 
 
 def by_box(mask: np.ndarray, reach: Iterable[int]) -> np.ndarray:
@@ -29,6 +30,12 @@ def by_ball(mask: np.ndarray, spacing_mm: np.ndarray, radius_mm: float, axis: in
 def by_faces(mask: np.ndarray) -> np.ndarray:
     """To the six nearest neighbours."""
     return by_ball(mask, np.ones(3), 1)
+
+
+def largest_piece(mask: np.ndarray) -> np.ndarray:
+    """Of those that are connected by faces. It is empty if the mask is."""
+    pieces, count = ndimage.label(mask)
+    return mask if count < 2 else pieces == np.bincount(pieces.ravel())[1:].argmax() + 1
 
 
 def _joined(total: np.ndarray, mask: np.ndarray, axis: int, step: int) -> np.ndarray:

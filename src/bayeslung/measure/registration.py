@@ -5,7 +5,7 @@ from scipy import ndimage
 from scipy.signal import correlate
 
 from bayeslung.measure.lungs import Lungs
-from bayeslung.scans.volume import Outline, Volume
+from bayeslung.scans.volume import Outline, Volume, start_of
 
 # In millimetres the voxel, half the template, and how far to search; then the least correlation that counts.
 _STAGES = ((2.0, 28.0, 40.0, 0.5), (1.0, 18.0, 4.0, 0.45))
@@ -57,7 +57,7 @@ def _detail(
     to_index = np.linalg.inv(grid.axes) * step
     middle, reach = grid.to_index(centre), np.abs(to_index).sum(axis=1) * (half + 1)
     box = grid.around(np.minimum(middle - reach, np.subtract(grid.shape, 1)), np.maximum(middle + reach, 0))
-    offset = middle - to_index.sum(axis=1) * half - [side.start for side in box]
+    offset = middle - to_index.sum(axis=1) * half - start_of(box)
 
     def cube(array: np.ndarray) -> np.ndarray:
         return ndimage.affine_transform(array, to_index, offset, (2 * half + 1,) * 3, np.float64, order=1)

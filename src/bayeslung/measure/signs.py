@@ -8,8 +8,8 @@ from scipy.spatial import KDTree
 
 from bayeslung.measure.appearance import SOLID_HU, around
 from bayeslung.measure.diameters import axial_diameters
-from bayeslung.measure.dilation import by_ball, by_box, by_faces
 from bayeslung.measure.lungs import IN_PLANE, square
+from bayeslung.measure.masks import by_ball, by_box, by_faces, largest_piece
 from bayeslung.scans.volume import Outline, Volume
 
 _ROUND = 0.75  # the short diameter over the long
@@ -41,12 +41,10 @@ def texture_of(volume: Volume, outline: Outline) -> str | None:
 
 def solid_diameter_mm(volume: Volume, outline: Outline) -> float:
     """The mean of the two diameters of the largest solid part. An opening leaves out fine vessels."""
-    pieces, count = ndimage.label(
-        ndimage.binary_opening(outline.mask & (volume.voxels[outline.box] > SOLID_HU), IN_PLANE)
-    )
-    if not count:
+    solid = largest_piece(ndimage.binary_opening(outline.mask & (volume.voxels[outline.box] > SOLID_HU), IN_PLANE))
+    if not solid.any():
         return 0.0
-    sizes = axial_diameters(Outline.from_mask(pieces == np.bincount(pieces[pieces > 0]).argmax(), outline.grid))
+    sizes = axial_diameters(Outline.from_mask(solid, outline.grid))
     return (sizes.long_mm + sizes.short_mm) / 2
 
 

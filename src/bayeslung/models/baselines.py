@@ -10,7 +10,7 @@ import numpy as np
 from bayeslung.clinical.scores import brock, mayo
 from bayeslung.cohort import Cohort
 from bayeslung.models.tabular.balancing import Synthetic, balanced
-from bayeslung.models.tabular.inputs import design
+from bayeslung.models.tabular.design import design
 from bayeslung.models.tabular.settings import TabularSettings
 from bayeslung.models.training_set import TrainingSet
 from bayeslung.prediction import Prediction

@@ -13,9 +13,9 @@ from bayeslung.evaluation.threshold import Threshold
 from bayeslung.models.base import Card
 from bayeslung.runtime.errors import InputError
 from bayeslung.runtime.progress import log
-from bayeslung.tables.columns import distinct_levels
 from bayeslung.tables.duplicates import duplicate_groups
 from bayeslung.tables.labels import UNLABELLED, Classes, class_indices, define_classes
+from bayeslung.tables.learning import distinct_levels
 
 _FEWEST_A_CLASS = 3
 

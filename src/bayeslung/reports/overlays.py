@@ -1,13 +1,12 @@
 """Voxel attributions to look at: red and blue on slices, and a view that turns in the browser."""
 
-import io
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from bayeslung.reports.planes import WINDOW_HU
+from bayeslung.reports.planes import WINDOW_HU, png
 from bayeslung.runtime.files import write_text
 from bayeslung.scans.volume import Grid, Volume
 
@@ -41,9 +40,7 @@ def overlay_png(volume: Volume, values: np.ndarray, corners: np.ndarray) -> byte
         grey = Image.fromarray(np.interp(volume.voxels[box][index], WINDOW_HU, (0, 200)).astype(np.uint8))
         both = Image.alpha_composite(grey.convert("RGBA"), Image.fromarray(tint(values[box][index], strongest)))
         sheet.paste(both.resize(size, Image.Resampling.BILINEAR), (place * (_SIDE + 4), 0))
-    png = io.BytesIO()
-    sheet.save(png, "PNG", compress_level=3)
-    return png.getvalue()
+    return png(np.asarray(sheet))
 
 
 def turning_view(grid: Grid, values: np.ndarray, region: np.ndarray, corners: np.ndarray) -> str:

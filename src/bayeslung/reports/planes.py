@@ -35,14 +35,21 @@ class Plane:
     scale_mm: int
 
 
+def png(pixels: np.ndarray) -> bytes:
+    """The noise in a scan hardly compresses, so little time is spent trying."""
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "PNG", compress_level=1)
+    return file.getvalue()
+
+
 def nodule_planes(volume: Volume, outline: Outline) -> list[Plane]:
     """The whole axial slice, and then close views in three planes, through the nodule's centre."""
     spacing = volume.grid.spacing_mm
     inside = np.argwhere(outline.mask)
     nearest = inside[np.linalg.norm((inside - inside.mean(axis=0)) * spacing, axis=1).argmin()]
-    centre = nearest + [side.start for side in outline.box]
+    centre = nearest + outline.start
     side_mm = max(_LEAST_FIELD_MM, 1.6 * outline.extent_mm)
-    start = np.array([side.start for side in outline.box])
+    start = np.array(outline.start)
     planes = [_whole_slice(volume, centre[0], [outline.mask[nearest[0]]], start[1:])]
     for axis in range(3):
         cut = np.take(outline.mask, nearest[axis], axis)
@@ -82,8 +89,6 @@ def _plane(
     low = np.floor(middle - side_mm / 2 / spacing).astype(int).clip(0)
     high = np.minimum(np.ceil(middle + side_mm / 2 / spacing).astype(int) + 1, image.shape)
     grey = np.interp(image[low[0] : high[0], low[1] : high[1]][:: downwards[0]], WINDOW_HU, (0, 255))
-    png = io.BytesIO()
-    Image.fromarray(grey.astype(np.uint8)).save(png, "PNG", compress_level=3)
     corner = to_picture(np.array([low - 0.5, high - 0.5])).min(axis=0)
 
     def contour(cut: np.ndarray) -> str:
@@ -91,7 +96,7 @@ def _plane(
         return " ".join("M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in path) for path in paths)
 
     image_box = tuple(np.round([*corner, *((high - low) * spacing)[::-1]], 2).tolist())
-    encoded = base64.b64encode(png.getvalue()).decode()
+    encoded = base64.b64encode(png(grey.astype(np.uint8))).decode()
     return Plane(
         *_PLANES[axis], round(side_mm, 2), encoded, image_box, list(map(contour, cuts)), 10 if side_mm < 150 else 50
     )

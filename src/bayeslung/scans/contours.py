@@ -8,7 +8,7 @@ import pydicom
 from skimage.measure import grid_points_in_poly
 
 from bayeslung.runtime.errors import InputError, listing
-from bayeslung.scans.volume import Grid, Outline
+from bayeslung.scans.volume import Grid, Outline, start_of
 
 _OFF_SLICE = 0.25  # of a step
 _NOT_LESIONS = {"EXTERNAL", "ORGAN", "AVOIDANCE", "PTV", "CTV", "ITV", "SUPPORT", "FIXATION", "BOLUS", "MARKER"}
@@ -26,7 +26,7 @@ def filled(contours: Iterable[np.ndarray], grid: Grid) -> Outline | None:
     if not all(map(grid.holds, grid.to_patient(np.array([corners.min(axis=0), corners.max(axis=0)])))):
         raise InputError(f"Its contours reach outside the scan ({grid.describe()}). Give the whole series.")
     box = grid.around(corners.min(axis=0), corners.max(axis=0))
-    start = np.array([side.start for side in box])
+    start = start_of(box)
     mask = np.zeros([side.stop - side.start for side in box], dtype=bool)
     for polygon in (polygon - start for polygon in polygons):
         plane = np.moveaxis(mask, axis, 0)[round(polygon[0, axis])]

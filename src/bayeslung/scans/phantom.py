@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from bayeslung.runtime.randomness import stream
-from bayeslung.scans.volume import Grid, Outline, Volume
+from bayeslung.scans.volume import Grid, Outline, Volume, start_of
 
 _FIELD_MM = np.array([280.0, 250.0, 340.0])
 _NODULE_AT_MM = (-72.0, 12.0, 52.0)
@@ -71,7 +71,7 @@ def chest_phantom(
     reach = np.ceil(1.2 * nodule_mm / spacing).astype(int)
     centre_index = grid.to_index(np.array(_NODULE_AT_MM)).round().astype(int)
     box = tuple(slice(max(at - by, 0), at + by + 1) for at, by in zip(centre_index, reach, strict=True))
-    offsets = np.moveaxis(np.indices(image[box].shape), 0, -1) + [side.start for side in box] - centre_index
+    offsets = np.moveaxis(np.indices(image[box].shape), 0, -1) + start_of(box) - centre_index
     nodule = _nodule(offsets * spacing, nodule_mm / 2, random)
     image[box][nodule] = _TISSUE_HU
 

@@ -164,8 +164,7 @@ def _separate(outline: Outline) -> list[Outline]:
         return [outline]
     reach = np.maximum(np.rint(_SAME_NODULE_MM / outline.grid.spacing_mm).astype(int), 1)
     parts, count = ndimage.label(ndimage.maximum_filter(outline.mask, size=2 * reach + 1), touching)
-    start = tuple(side.start for side in outline.box)
-    return [Outline.from_mask(outline.mask & (parts == n), outline.grid, start) for n in range(1, count + 1)]
+    return [Outline.from_mask(outline.mask & (parts == n), outline.grid, outline.start) for n in range(1, count + 1)]
 
 
 def _check_content(outline: Outline, volume: Volume) -> None:

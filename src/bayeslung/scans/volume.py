@@ -65,7 +65,7 @@ class Grid:
 
     def crop(self, box: Box) -> "Grid":
         affine = self.affine.copy()
-        affine[:3, 3] = self.to_patient(np.array([side.start for side in box]))
+        affine[:3, 3] = self.to_patient(start_of(box))
         return Grid(tuple(side.stop - side.start for side in box), affine)
 
     def describe(self) -> str:
@@ -264,6 +264,10 @@ class Outline:
 
 def place_text(point_mm: np.ndarray) -> str:
     return "(" + ", ".join(f"{mm:.0f}" for mm in point_mm) + ") mm"
+
+
+def start_of(box: Box) -> np.ndarray:
+    return np.array([side.start for side in box])
 
 
 def bounding_box(mask: np.ndarray) -> Box:

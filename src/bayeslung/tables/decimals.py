@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayeslung.runtime.errors import InputError
-from bayeslung.tables.columns import MOST_GROUPS
+from bayeslung.tables.learning import MOST_GROUPS
 from bayeslung.tables.spelling import MISSING, is_identifier
 
 _GAPS = " '\u00a0\u202f"

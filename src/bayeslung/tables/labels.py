@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from bayeslung.runtime.errors import InputError, listing
-from bayeslung.tables.columns import distinct_levels
+from bayeslung.tables.learning import distinct_levels
 from bayeslung.tables.spelling import is_missing, level_key, per_value
 
 Classes = dict[str, list[str]]

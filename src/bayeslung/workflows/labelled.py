@@ -8,8 +8,8 @@ from bayeslung.cohort import Cohort, Data, read_cohort
 from bayeslung.models.base import Model
 from bayeslung.runtime.errors import InputError, listing
 from bayeslung.runtime.progress import log
-from bayeslung.tables.columns import distinct_levels
 from bayeslung.tables.labels import UNLABELLED, class_indices
+from bayeslung.tables.learning import distinct_levels
 
 
 def read_labelled(

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from bayeslung.measure.appearance import appearance
-from bayeslung.measure.dilation import by_box
+from bayeslung.measure.masks import by_box
 from bayeslung.runtime.errors import InputError, NoNoduleError
 from bayeslung.runtime.files import PathLike, check_output
 from bayeslung.scans.image_files import write_nifti

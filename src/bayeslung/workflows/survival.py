@@ -11,7 +11,8 @@ import pandas as pd
 from bayeslung.cohort import Cohort
 from bayeslung.evaluation.concordance import concordance
 from bayeslung.models.survival import fit_hazard
-from bayeslung.models.tabular.inputs import design, held_out_rows
+from bayeslung.models.tabular.design import design
+from bayeslung.models.tabular.inputs import held_out_rows
 from bayeslung.models.tabular.settings import TabularSettings
 from bayeslung.models.training_set import TrainingSet
 from bayeslung.reports.html import render

@@ -11,7 +11,8 @@ from bayeslung.measure.cohorts import CORE_MEASUREMENTS, with_measurements
 from bayeslung.models.base import Model
 from bayeslung.models.file import save_model
 from bayeslung.models.tabular.balancing import Synthetic, balanced
-from bayeslung.models.tabular.inputs import check_leaks, design
+from bayeslung.models.tabular.design import design
+from bayeslung.models.tabular.inputs import check_leaks
 from bayeslung.models.tabular.model import TabularModel
 from bayeslung.models.tabular.settings import TabularSettings
 from bayeslung.models.training_set import TrainingSet
@@ -89,7 +90,8 @@ def measured_for(training: TrainingSet, settings: Settings, workers: int | None)
 
 def fit(training: TrainingSet, settings: Settings, workers: int | None) -> Model:
     if isinstance(settings, TabularSettings):
-        check_leaks(training := without_test_rows(training, settings), settings)
+        check = check_settings if settings.balance == "cyclegan" else check_leaks  # before minutes of training it
+        check(training := without_test_rows(training, settings), settings)
         return fit_table(training, settings)
     from bayeslung.models.volumetric.fitting import fit_volumetric
 
@@ -109,7 +111,6 @@ def made_up_rows(training: TrainingSet, settings: TabularSettings) -> Synthetic 
         return None
     from bayeslung.workflows.synthesis import synthesise
 
-    check_settings(training, settings)
     return synthesise(training, settings)
 
 

@@ -15,7 +15,7 @@ from bayeslung.clinical.advice import SETTINGS
 from bayeslung.hospital.network import send
 from bayeslung.measure.growth import Growth
 from bayeslung.runtime.errors import BayeslungError, InputError, require_choice
-from bayeslung.scans.volume import Outline
+from bayeslung.scans.volume import Outline, start_of
 from bayeslung.tables.spelling import find_header, is_missing
 from bayeslung.workflows.assess import assessment_report
 from bayeslung.workflows.descriptors import change_of
@@ -116,7 +116,7 @@ class Case:
                     raise InputError(f"That is nodule {number}, which is outlined already.")
             growth = self._growths(state, [outline])[0]
             finding = examine_nodule(volume, outline, files.lungs(volume), self.site.models, SEED, growth=growth)
-        files.save_outline(key, outline, *((found.variance, [side.start for side in found.box]) if found else ()))
+        files.save_outline(key, outline, *((found.variance, start_of(found.box)) if found else ()))
         return replace(
             state, nodules=[*state.nodules, Marked(key, None if isinstance(source, Outline) else source, finding)]
         )

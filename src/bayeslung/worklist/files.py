@@ -38,7 +38,7 @@ class ScanFiles:
         return Lungs(**self._arrays("lungs"), volume=volume) if (self.folder / "lungs.npz").exists() else None
 
     def save_outline(
-        self, key: str, outline: Outline, variance: np.ndarray | None = None, start: list[int] | None = None
+        self, key: str, outline: Outline, variance: np.ndarray | None = None, start: np.ndarray | None = None
     ) -> None:
         """`variance` is on a box that begins at `start`."""
         doubt = {} if variance is None else {"variance": variance, "variance_start": np.array(start)}

@@ -1,16 +1,14 @@
 """A case's slices, and what is drawn over them. The head is at the top, and the patient's right on the left."""
 
 import base64
-import io
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from PIL import Image
 from skimage.measure import find_contours
 
 from bayeslung.reports.overlays import tint
-from bayeslung.reports.planes import WINDOW_HU
+from bayeslung.reports.planes import WINDOW_HU, png
 from bayeslung.runtime.errors import require_range
 from bayeslung.scans.volume import Outline
 from bayeslung.worklist.cases import Case
@@ -27,7 +25,7 @@ def slice_png(case: Case, plane: str, index: int, window: str) -> bytes:
     axis, voxels, (low, high) = PLANES.index(plane), case.files(case.state()).volume().voxels, WINDOWS[window]
     require_range("The slice", index, 0, voxels.shape[axis] - 1)
     grey = ((np.moveaxis(voxels, axis, 0)[index] - np.float32(low)) * np.float32(255 / (high - low))).clip(0, 255)
-    return _png(grey.astype(np.uint8)[:: -1 if axis else 1])
+    return png(grey.astype(np.uint8)[:: -1 if axis else 1])
 
 
 def marks(case: Case, plane: str, index: int) -> dict[str, Any]:
@@ -38,7 +36,7 @@ def marks(case: Case, plane: str, index: int) -> dict[str, Any]:
 
     def picture(kind: str, rgba: np.ndarray, low: np.ndarray, high: np.ndarray) -> dict[str, Any]:
         (top, left), (bottom, right) = np.delete(low, axis).tolist(), np.delete(high, axis).tolist()
-        source = "data:image/png;base64," + base64.b64encode(_png(rgba[:: -1 if axis else 1])).decode()
+        source = "data:image/png;base64," + base64.b64encode(png(rgba[:: -1 if axis else 1])).decode()
         return {
             "kind": kind,
             "source": source,
@@ -81,9 +79,3 @@ def _attribution_as_of(files: ScanFiles, written: int) -> dict[str, np.ndarray]:
 
 def _cut(array: np.ndarray, axis: int, index: int) -> np.ndarray | None:
     return np.take(array, index, axis) if 0 <= index < array.shape[axis] else None
-
-
-def _png(pixels: np.ndarray) -> bytes:
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "PNG", compress_level=1)
-    return file.getvalue()

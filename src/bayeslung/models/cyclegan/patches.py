@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import ndimage
 
 from bayeslung.measure.appearance import REACH_MM, around
+from bayeslung.measure.masks import largest_piece
 from bayeslung.models.volumetric.preparation import resampled
 from bayeslung.scans.volume import Outline, Volume
 
@@ -48,6 +48,4 @@ class Patch:
         affine = np.eye(4)
         affine[:3, :3] = np.diag(self.spacing_mm)[::-1]
         volume = Volume.from_array(image * _HALF_RANGE_HU + _MIDDLE_HU, affine)
-        pieces, _ = ndimage.label(mask > 0)
-        largest = np.bincount(pieces[pieces > 0], minlength=1).argmax()
-        return volume, Outline.from_mask((pieces == largest) & (mask > 0), volume.grid)
+        return volume, Outline.from_mask(largest_piece(mask > 0), volume.grid)

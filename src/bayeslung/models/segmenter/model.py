@@ -11,13 +11,13 @@ from scipy import ndimage
 from scipy.special import ndtri
 from torch.nn import functional
 
-from bayeslung.measure.dilation import by_box
+from bayeslung.measure.masks import by_box
 from bayeslung.models.file import file_bytes, read_file, shipped_path
 from bayeslung.models.folding import folded
 from bayeslung.models.segmenter.network import STRIDE, SliceNetwork, network_input, seen_from_click
 from bayeslung.runtime.files import PathLike, write_bytes
 from bayeslung.runtime.randomness import stream
-from bayeslung.scans.volume import Box, Outline, Volume
+from bayeslung.scans.volume import Box, Outline, Volume, start_of
 
 NAME = "lidc-outline"
 
@@ -74,7 +74,7 @@ class Segmenter:
         spacing, click = volume.grid.spacing_mm, volume.grid.to_index(point_mm)
         for reach_mm, zoom in _SEARCHES:
             box = volume.grid.around(click - reach_mm / spacing, click + reach_mm / spacing)
-            found = _piece_at(self._logits(volume, click, box, zoom, None)[0] > 0, click - _start(box), spacing)
+            found = _piece_at(self._logits(volume, click, box, zoom, None)[0] > 0, click - start_of(box), spacing)
             if found is not None and not _is_cut_off(found, box, volume):
                 break
             # From inside a mass, a close view shows nothing but tissue.
@@ -84,7 +84,7 @@ class Segmenter:
         else:
             return None
         # Starting again from the middle of what was found makes the outline the same wherever the click fell.
-        inside = np.argwhere(found) + _start(box)
+        inside = np.argwhere(found) + start_of(box)
         middle = inside.mean(axis=0)
         margin = _MARGIN_MM * zoom / spacing * (0.6, 1, 1)
         box = volume.grid.around(inside.min(axis=0) - margin, inside.max(axis=0) + margin)
@@ -95,7 +95,7 @@ class Segmenter:
     ) -> Segmentation | None:
         """Each draw of the weights gives a few outlines, from a loose one to a strict one."""
         spacing, probability = volume.grid.spacing_mm, torch.from_numpy(logits).sigmoid().mean(dim=0).numpy()
-        central = _piece_at(probability > 0.5, middle - _start(box), spacing)
+        central = _piece_at(probability > 0.5, middle - start_of(box), spacing)
         if central is None:
             return None
         count = len(logits) * _OUTLINES_A_VIEW
@@ -108,7 +108,7 @@ class Segmenter:
         )
         near = by_box(masks.max(axis=0), (1, 2, 2))
         variance = (probability * (1 - probability) * near).astype(np.float32)
-        return Segmentation(Outline.from_draws(masks, volume.grid, tuple(_start(box).tolist())), variance, box)
+        return Segmentation(Outline.from_draws(masks, volume.grid, tuple(start_of(box).tolist())), variance, box)
 
     @torch.no_grad()
     def _logits(self, volume: Volume, click: np.ndarray, box: Box, zoom: float, seed: int | None) -> np.ndarray:
@@ -157,10 +157,6 @@ def _resized(images: torch.Tensor, size: np.ndarray) -> torch.Tensor:
     return functional.interpolate(images[None], size.tolist(), mode="bilinear", antialias=True)[0]
 
 
-def _start(box: Box) -> np.ndarray:
-    return np.array([side.start for side in box])
-
-
 def _holding(seeds: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """Whatever of the mask is connected to some of its voxels, given by flat index."""
     pieces, count = ndimage.label(mask)
@@ -183,6 +179,6 @@ def _piece_at(mask: np.ndarray, click: np.ndarray, spacing_mm: np.ndarray) -> np
 def _is_cut_off(mask: np.ndarray, box: Box, volume: Volume) -> bool:
     """Whether a mask comes near a side of its box where the scan goes on."""
     inside, margin = np.argwhere(mask), np.array([1, 4, 4])
-    low = (inside.min(axis=0) < margin) & (_start(box) > 0)
-    high = (inside.max(axis=0) >= mask.shape - margin) & (_start(box) + mask.shape < volume.grid.shape)
+    low = (inside.min(axis=0) < margin) & (start_of(box) > 0)
+    high = (inside.max(axis=0) >= mask.shape - margin) & (start_of(box) + mask.shape < volume.grid.shape)
     return bool((low | high).any())

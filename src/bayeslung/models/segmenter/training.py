@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from bayeslung.models.segmenter.network import SliceNetwork, network_input, seen_from_click
+from bayeslung.models.volumetric.networks.fused import HAS_BFLOAT16
 from bayeslung.runtime.memory import reuse_freed_memory
 from bayeslung.runtime.progress import progress
 from bayeslung.runtime.randomness import stream
@@ -120,7 +121,7 @@ def fit_network(examples: Sequence[Example], steps: int, seed: int = 0) -> Slice
             pictures, aside, above, thickness = zip(*(_sample(examples[n], side, random) for n in chosen), strict=True)
             images, targets = torch.stack(pictures).split(5, dim=1)
             x = network_input(images, torch.stack(aside), torch.tensor(above).float(), torch.tensor(thickness).float())
-            with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
+            with torch.autocast("cpu", enabled=HAS_BFLOAT16):
                 logits = network(x)
             # A long outline has more doubtful pixels than a short one, and would drown it out.
             weights = torch.from_numpy((sizes[chosen] / np.median(sizes)) ** -0.25).float().view(-1, 1, 1, 1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslung.models.tabular.inputs import Design
+from bayeslung.models.tabular.design import Design
 from bayeslung.models.tabular.settings import TabularSettings
 from bayeslung.runtime.errors import InputError
 from bayeslung.tables.preparation import Cells

@@ -10,7 +10,8 @@ import numpy as np
 from bayeslung.evaluation.threshold import choose_threshold
 from bayeslung.models.tabular.balancing import Synthetic, balanced
 from bayeslung.models.tabular.chains import Posterior, Target, sample
-from bayeslung.models.tabular.inputs import design, held_out_rows
+from bayeslung.models.tabular.design import design
+from bayeslung.models.tabular.inputs import held_out_rows
 from bayeslung.models.tabular.light import approximate
 from bayeslung.models.tabular.model import TabularModel, row_fingerprints
 from bayeslung.models.tabular.network import Network

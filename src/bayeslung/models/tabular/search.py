@@ -12,6 +12,7 @@ from bayeslung.models.search import Progress
 from bayeslung.models.tabular.inputs import held_out_rows
 from bayeslung.models.tabular.settings import SELECTORS, TabularSettings
 from bayeslung.models.training_set import TrainingSet
+from bayeslung.prediction import log_losses
 from bayeslung.runtime.errors import ConvergenceError
 
 _WIDTHS = {"none": [], "8": [8], "16": [16], "32-16": [32, 16], "64-32": [64, 32], "128-64": [128, 64]}
@@ -49,7 +50,7 @@ class TabularSpace:
             except ConvergenceError:
                 return replace(progress, loss=None)
             mean = model.predict_cohort(held_out_rows(self.training, settings, part), seed=settings.seed).mean
-            total -= np.log(mean[np.arange(len(mean)), self.training.labels[part]].clip(1e-12)).mean()
+            total += log_losses(mean, self.training.labels[part]).mean()
         return replace(progress, steps=progress.until, loss=float(total / progress.until))
 
     def forget(self, settings: dict[str, Any]) -> None:

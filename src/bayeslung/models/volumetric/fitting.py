@@ -16,7 +16,7 @@ from bayeslung.models.volumetric.model import VolumetricModel
 from bayeslung.models.volumetric.novelty import Familiar
 from bayeslung.models.volumetric.settings import VolumetricSettings
 from bayeslung.models.volumetric.training import train_network, with_tempering
-from bayeslung.prediction import softmax
+from bayeslung.prediction import log_losses, softmax
 from bayeslung.runtime.cache import cache_folder, text_hash
 from bayeslung.runtime.progress import log
 from bayeslung.tables.splitting import PARTS, TEST, TRAINING, VALIDATION, check_parts, read_parts, split_patients
@@ -95,7 +95,7 @@ def fit_volumetric(whole: TrainingSet, settings: VolumetricSettings, workers: in
 
 
 def _scores(mean: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
-    losses = -np.log(np.maximum(mean[np.arange(len(labels)), labels], 1e-12))
+    losses = log_losses(mean, labels)
     scores = {"cases": len(labels), "log_loss": round(float(losses.mean()), 4)}
     present = np.unique(labels)
     if len(present) > 1:

@@ -12,7 +12,7 @@ from bayeslung.measure.appearance import REACH_MM, around
 from bayeslung.measure.lungs import Lungs, NoLungsError, find_lungs, require_lungs
 from bayeslung.models.volumetric.settings import VolumetricSettings
 from bayeslung.runtime.cache import cache_folder, store, text_hash
-from bayeslung.scans.volume import AIR_HU, Outline, Volume
+from bayeslung.scans.volume import AIR_HU, Outline, Volume, start_of
 
 REGION_SCALE = 1000
 NODULE_FIELD_MM = 40.0
@@ -72,7 +72,7 @@ class Preparer:
             require_lungs(volume)
         else:
             margin = np.array([0, *(_LUNG_MARGIN_MM / volume.grid.spacing_mm[1:])])
-            low = np.maximum([side.start for side in lungs.box] - margin, 0)
+            low = np.maximum(start_of(lungs.box) - margin, 0)
             high = np.minimum([side.stop for side in lungs.box] + margin, high)
         depth = min(self.shape[0], int(high[0] - low[0])) if self.keep_thin else self.shape[0]
         shape = (depth, *self.shape[1:])

@@ -20,6 +20,7 @@ from bayeslung.models.volumetric.layers.gaussian import Gaussian
 from bayeslung.models.volumetric.networks import build_network
 from bayeslung.models.volumetric.sampling import case_logits, choose_device, class_logits
 from bayeslung.models.volumetric.settings import VolumetricSettings
+from bayeslung.prediction import log_losses
 from bayeslung.runtime.errors import ConvergenceError
 from bayeslung.runtime.progress import log, progress
 from bayeslung.runtime.randomness import stream
@@ -148,7 +149,7 @@ def _validate(run: Run, loss: float, validation: Dataset, settings: VolumetricSe
     """
     logits = case_logits([run.network], validation, settings, _VALIDATION_DRAWS, settings.seed)
     probabilities = averaged(logits.double().softmax(dim=-1).mean(dim=0)).numpy()
-    losses = -np.log(np.maximum(probabilities[np.arange(len(validation)), validation.labels], 1e-12))
+    losses = log_losses(probabilities, validation.labels)
     if not np.isfinite([loss, *losses]).all():
         raise ConvergenceError(f"The loss blew up in epoch {len(run.curve) + 1}. Lower --learning-rate.")
     run.curve.append({"epoch": len(run.curve) + 1, "training": loss, "validation": float(losses.mean())})
