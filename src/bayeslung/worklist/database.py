@@ -72,7 +72,9 @@ class Database:
     @property
     def connection(self) -> sqlite3.Connection:
         if not hasattr(self._local, "kept"):
-            self._local.kept = _Kept(sqlite3.connect(self.path, 30, isolation_level=None, check_same_thread=False))
+            self._local.kept = _Kept(
+                sqlite3.connect(self.path, timeout=30, isolation_level=None, check_same_thread=False)
+            )
             self._local.kept.connection.row_factory = sqlite3.Row
             self._local.kept.connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
         return self._local.kept.connection
