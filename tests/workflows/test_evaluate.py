@@ -76,7 +76,7 @@ def test_labels_that_the_model_does_not_know_are_an_error_until_they_are_mapped(
 def test_a_very_large_table_is_harmed_in_a_sample_that_keeps_its_labels(small_model, patients, tmp_path, monkeypatch):
     monkeypatch.setattr("bayeslung.models.tabular.harms._MOST_CELLS", 0)
     monkeypatch.setattr("bayeslung.models.tabular.harms._FEWEST_CASES", 200)
-    results = bayeslung.evaluate(small_model, patients, tmp_path)
+    results = evaluate(small_model, patients, tmp_path)
     unharmed = results["robustness"][0]
     assert (unharmed["cases"], unharmed["auc"]) == (200, pytest.approx(results["auc"]["value"], abs=0.04))
     assert "On a random 200 of the cases" in (tmp_path / "report.html").read_text()
