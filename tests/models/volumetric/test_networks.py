@@ -14,7 +14,7 @@ from bayeslung.models.volumetric.layers.base import Stochastic
 from bayeslung.models.volumetric.layers.conversion import VARIATIONAL, kl_divergence, weights_drawn
 from bayeslung.models.volumetric.networks import build_network, paper
 from bayeslung.models.volumetric.networks.compact import _Contrast
-from bayeslung.models.volumetric.networks.fused import convolve_and_pool
+from bayeslung.models.volumetric.networks.fused import convolve_and_pool, of_image_quickly
 from bayeslung.models.volumetric.settings import BACKBONES, VolumetricSettings
 
 
@@ -45,6 +45,7 @@ def test_the_fused_path_matches_pytorch_in_value_and_gradient(shape, channels):
 def test_a_whole_network_is_the_same_fused_and_plain_in_single_precision(method, monkeypatch):
     network = build(network="tuned", filters=(16, 16, 16), dropout=0, method=method, layers="all")
     x, results = torch.rand(2, 1, 46, 47, 50).clamp(0.3, 1), []
+    monkeypatch.setattr(paper, "HAS_BFLOAT16", False)
     for fused in (True, False):
         monkeypatch.setattr(paper, "is_worthwhile", lambda x, fused=fused: fused)
         own = copy.deepcopy(network)
@@ -100,3 +101,14 @@ def test_the_contrast_channel_and_its_gradient_are_those_of_the_formula():
     weights = torch.randn_like(expected)
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(*(torch.autograd.grad(one, x, weights)[0] for one in (found, expected)))
+
+
+def test_the_first_block_in_bfloat16_has_nearly_the_values_and_gradients_of_single_precision():
+    torch.manual_seed(0)
+    x, results = torch.rand(2, 1, 16, 30, 30), []
+    weights, bias = inputs = (torch.randn(2, 8, 1, 3, 3, 3, requires_grad=True), torch.randn(8, requires_grad=True))
+    for block in (of_image_quickly, convolve_and_pool):
+        y = block(x, weights.unbind(), bias)
+        results.append((y, *torch.autograd.grad(y.square().mean(), inputs)))
+    for quick, exact in zip(*results, strict=True):
+        assert (quick - exact).norm() < 0.01 * exact.norm()

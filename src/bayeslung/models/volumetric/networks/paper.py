@@ -8,10 +8,12 @@ from torch.nn import functional
 
 from bayeslung.models.volumetric.layers.base import Stochastic
 from bayeslung.models.volumetric.networks.fused import (
+    FEW_CHANNELS,
     HAS_BFLOAT16,
     convolve_and_pool,
-    convolve_and_pool_quickly,
     is_worthwhile,
+    of_features_quickly,
+    of_image_quickly,
 )
 from bayeslung.models.volumetric.networks.pooling import GlobalPool
 from bayeslung.models.volumetric.settings import VolumetricSettings
@@ -39,8 +41,11 @@ class Block(nn.Module):
             # Pooling before the ReLU gives the same result from an eighth of the values.
             return functional.max_pool3d(layer(x.contiguous(memory_format=torch.channels_last_3d)), 2).relu_()
         assert plain.bias is not None
-        if HAS_BFLOAT16 and not (self.training or torch.is_grad_enabled()):
-            return convolve_and_pool_quickly(x, weights[0], plain.bias)
+        predicts = not (self.training or torch.is_grad_enabled())
+        if HAS_BFLOAT16 and x.shape[1] <= FEW_CHANNELS and (predicts or self.training):
+            return of_image_quickly(x, weights, plain.bias)
+        if HAS_BFLOAT16 and predicts:
+            return of_features_quickly(x, weights[0], plain.bias)
         return convolve_and_pool(x, weights, plain.bias)
 
 
