@@ -111,7 +111,7 @@ def main() -> None:
     for library in ("torch", "jax, optax", "matplotlib.figure", "pandas, scipy.ndimage"):
         print(f"import {library}: {run(sys.executable, '-c', f'import {library}', repeats=3)}")
     for size in (SMALL, LARGE):
-        print(f"\n| {size.name.title()} | Cold, s | MB | Warm, s | Floor, s: ours over it | Peer, s: it over ours |")
+        print(f"\n| {size.name.title()} | Cold, s | MB | Warm, s | Floor, s: times as long | Peer, s: times as fast |")
         print("|---|---|---|---|---|---|")
         with tempfile.TemporaryDirectory() as folder:
             places = {"d": size.folder, "o": Path(folder), "python": sys.executable, "pyradiomics": pyradiomics()}

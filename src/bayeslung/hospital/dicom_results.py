@@ -123,9 +123,8 @@ def _on_plane(outlines: Sequence[Outline], instance: Instance, plane: np.ndarray
         across = np.abs(steps).sum(axis=1).argmin()
         if -0.5 < first[across] < grid.shape[across] - 0.5:
             # Only the pixels that the mask's box can reach are resampled.
-            corners = (np.array(list(product(*((-1, size) for size in grid.shape)))) - first) @ np.linalg.pinv(
-                steps[:, 1:]
-            ).T
+            corners = np.array(list(product(*((-1, size) for size in grid.shape)))) - first
+            corners = corners @ np.linalg.pinv(steps[:, 1:]).T
             low, high = np.floor(corners.min(axis=0)).astype(int).clip(0), np.ceil(corners.max(axis=0)).astype(int)
             near = mask[None, low[0] : high[0] + 1, low[1] : high[1] + 1]
             ndimage.affine_transform(

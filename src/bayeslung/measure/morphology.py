@@ -81,7 +81,9 @@ def _autocorrelation(region: Region) -> tuple[float, float]:
     squared[0, 0, 0] = np.inf
     fields = np.zeros((2, *mask.shape), dtype=np.float32)
     fields[0][mask], fields[1][mask] = 1, deviations
-    spread = fft.irfftn(fft.rfftn(fields, size) * fft.rfftn(1 / np.sqrt(squared)), size)
-    weights, neighbours = spread[:, : mask.shape[0], : mask.shape[1], : mask.shape[2]][:, mask]
+    # One axis at a time, so that the padding is not transformed before it holds anything, nor after it is needed.
+    spread = fft.fft(fft.fft(fft.rfft(fields, size[2]), size[1], 2), size[0], 1) * fft.rfftn(1 / np.sqrt(squared))
+    spread = fft.ifft(fft.ifft(spread, axis=1)[:, : mask.shape[0]], axis=2)[:, :, : mask.shape[1]]
+    weights, neighbours = fft.irfft(spread, size[2])[..., : mask.shape[2]][:, mask]
     total, products = weights.sum(dtype=np.float64), deviations @ neighbours
     return count * products / (total * squares), (count - 1) * (deviations**2 @ weights - products) / (total * squares)

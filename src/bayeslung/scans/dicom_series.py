@@ -127,11 +127,7 @@ def _fill(instances: list[Instance], levels: np.ndarray) -> np.ndarray:
                     f"{filled_by[level]} and {instance.name} are different images at one position, "
                     "as when phases share a series. Export one phase alone."
                 )
-            if (
-                voxels.dtype == np.int16
-                and values.dtype.kind == "f"
-                and not np.array_equal(values, values.astype(np.int16))
-            ):
+            if voxels.dtype == np.int16 and values.dtype.kind == "f" and (values != values.round()).any():
                 voxels = voxels.astype(np.float32)
             voxels[level], filled_by[level] = values, instance.name
     return voxels
@@ -142,10 +138,9 @@ def _hounsfield(instance: Instance, frame: int, stored: np.ndarray) -> np.ndarra
         instance.get(frame, "PixelValueTransformationSequence", keyword)
         for keyword in ("RescaleSlope", "RescaleIntercept")
     )
-    is_whole = (slope or 1) == 1 and float(intercept or 0).is_integer() and stored.itemsize <= 2
-    values = (
-        stored + np.int32(intercept or 0) if is_whole else stored * np.float32(slope or 1) + np.float32(intercept or 0)
-    )
+    slope, intercept = float(slope or 1), float(intercept or 0)
+    is_whole = slope == 1 and intercept.is_integer() and stored.itemsize <= 2
+    values = stored + np.int32(intercept) if is_whole else stored * np.float32(slope) + np.float32(intercept)
     padding = instance.header.get("PixelPaddingValue")
     if isinstance(padding, int):
         # Scanners write these with either sign convention, whatever the pixels' own.

@@ -215,11 +215,8 @@ class Outline:
     @cached_property
     def mask(self) -> np.ndarray:
         """The voxels of the box that at least half of the draws hold."""
-        return (
-            self.masks[0]
-            if len(self.masks) == 1
-            else self.masks.sum(axis=0, dtype=np.uint16) >= (len(self.masks) + 1) // 2
-        )
+        count = len(self.masks)
+        return self.masks[0] if count == 1 else self.masks.sum(axis=0, dtype=np.uint16) >= (count + 1) // 2
 
     @property
     def extent_mm(self) -> float:

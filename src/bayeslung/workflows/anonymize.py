@@ -59,10 +59,8 @@ def anonymize(
                 listing(f"{n} {kind}" for kind, n in others.items()),
             )
         # Headers are read again, which is quicker than sending them. An open ZIP cannot be sent at all.
-        files, task = (
-            [replace(one, header=Dataset()) for one in kept],
-            partial(_copy, folder.absolute(), SiteKey.at(key_path), keep_age_sex),
-        )
+        files = [replace(one, header=Dataset()) for one in kept]
+        task = partial(_copy, folder.absolute(), SiteKey.at(key_path), keep_age_sex)
         written = parallel_map(task, files, title="De-identifying", workers=workers if path.is_dir() else 1)
         return list(dict.fromkeys(folder / one.relative_to(folder.absolute()) for one in written))
 

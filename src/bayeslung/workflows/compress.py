@@ -20,7 +20,7 @@ from bayeslung.runtime.randomness import stream
 
 _MOST_MEAN_ERROR, _MOST_END_ERROR = 0.01, 0.03  # for 99% of probabilities
 _RATIO, _BITS = 10, (5, 6, 7, 8)
-_PILOT_ROUNDS, _PILOT_SLACK = 4, 3.0  # ten times as much training cuts the errors to a third at best
+_PILOT_ROUNDS, _PILOT_SLACK = 4, 3.0  # the whole training cuts the errors to about a third
 _KEPT_HASHES = 800
 _MOST_CHECKED = 4000
 _CHECKED_SHARE = 0.25
