@@ -41,10 +41,8 @@ class _Plan:
 def shapley(model: TabularModel, scores: np.ndarray, seed: int = 0, draws: int | None = None) -> Shapley:
     """Explain one standardised row, shape (1 or draws, 1, columns). A missing input is explained as it was drawn."""
     preparation, draws = model.preparation, draws or model.draws
-    case, plans = (
-        preparation.code(scores[:draws], draws, seed),
-        _coded_plans(preparation, -(-draws // _DRAWS_A_PLAN), seed),
-    )
+    case = preparation.code(scores[:draws], draws, seed)
+    plans = _coded_plans(preparation, -(-draws // _DRAWS_A_PLAN), seed)
     cuts, parts = range(_DRAWS_A_PLAN, draws, _DRAWS_A_PLAN), []
     for start, (taken, others, _) in zip((0, *cuts), plans, strict=True):
         some = slice(start, min(start + _DRAWS_A_PLAN, draws))

@@ -31,9 +31,7 @@ def texture_of(volume: Volume, outline: Outline) -> str | None:
     values, _, distance_mm = around(volume, outline)
     inner = distance_mm < -_RIM_MM
     if len(inner) > 2:  # the first and last slices are partly lung
-        inner = (
-            inner & ~by_box(np.pad(distance_mm >= 0, ((1, 1), (0, 0), (0, 0)), constant_values=True), (1, 0, 0))[1:-1]
-        )
+        inner = inner & ndimage.binary_erosion(distance_mm < 0, np.ones((3, 1, 1)))
     if np.count_nonzero(inner) < _FEWEST_INNER_VOXELS:
         return None
     return "heterogeneous" if ndimage.uniform_filter(values, (1, 3, 3))[inner].std() > _UNEVEN_HU else "homogeneous"
@@ -53,10 +51,8 @@ def contacts(volume: Volume, outline: Outline) -> tuple[bool, bool]:
     spacing = volume.grid.spacing_mm
     box = outline.grown_box(tuple(np.ceil((_WALL_MM + _TOUCH_MM) / spacing).astype(int).tolist()))
     mask, image = outline.within(box), volume.voxels[box]
-    touching, reach = (
-        by_ball(mask, spacing, _TOUCH_MM) | by_faces(mask),
-        np.array([1, *square(_WALL_MM, spacing[1:])]) // 2,
-    )
+    touching = by_ball(mask, spacing, _TOUCH_MM) | by_faces(mask)
+    reach = np.array([1, *square(_WALL_MM, spacing[1:])]) // 2
     wall = by_box(~by_box((image <= SOLID_HU) | mask, reach), reach)
     thin = (image > _VESSEL_HU) & ~touching & ~by_box(wall, (1, 2, 2))
     leads_away = False

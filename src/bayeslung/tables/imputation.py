@@ -161,14 +161,18 @@ def _choose(weights: np.ndarray, uniform: np.ndarray, columns: Any = ...) -> np.
     return chosen
 
 
+def _order(lacking: np.ndarray) -> np.ndarray:
+    return np.lexsort(np.packbits(lacking, axis=1).T)
+
+
 def _patterns(lacking: np.ndarray) -> list[np.ndarray]:
     """The indices of rows, grouped by which columns they lack."""
-    order = np.lexsort((packed := np.packbits(lacking, axis=1)).T)
-    changes = (packed[order[1:]] != packed[order[:-1]]).any(axis=1)
+    order = _order(lacking)
+    changes = np.diff(lacking[order], axis=0).any(axis=1)
     return sorted(np.split(order, np.flatnonzero(changes) + 1), key=lambda group: group[0]) if len(order) else []
 
 
 def by_pattern(rows: np.ndarray, most: int) -> list[np.ndarray]:
     """The indices of rows in chunks, sorted by which columns they lack, since each such pattern is solved once."""
-    order = np.lexsort(np.packbits(np.isnan(rows), axis=1).T)
+    order = _order(np.isnan(rows))
     return np.split(order, range(most, len(order), most))

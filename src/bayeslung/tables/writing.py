@@ -8,7 +8,8 @@ from bayeslung.runtime.errors import InputError
 from bayeslung.runtime.files import PathLike, atomic, check_output
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
-_FORMULA = r"^(?=[=@\t\r]|[-+](?![\d.]*(?:[eE][-+]?\d+)?$))"
+_STARTS, _SIGNS = "=@\t\r", "-+"  # a sign starts a formula unless a plain number follows
+_FORMULA = rf"^(?=[{_STARTS}]|[{_SIGNS}](?![\d.]*(?:[eE][-+]?\d+)?$))"
 
 
 def check_table_output(path: PathLike | None, *inputs: object) -> None:
@@ -35,7 +36,7 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
 
 def inert(frame: pd.DataFrame) -> pd.DataFrame:
     def quoted(cells: pd.Series) -> pd.Series:
-        if not cells.astype(str).str.startswith(tuple("=@\t\r-+"), na=False).any():
+        if not cells.astype(str).str.startswith(tuple(_STARTS + _SIGNS), na=False).any():
             return cells
         return cells.astype(object).replace(_FORMULA, "'", regex=True)
 

@@ -16,7 +16,7 @@ from bayeslung.models.tabular.network import Layers
 from bayeslung.prediction import rank_interval
 from bayeslung.runtime.progress import progress
 
-ROUNDS, _BATCH, _USES = 40, 128, 4  # each round has new rows, and uses each a few times
+_ROUNDS, _BATCH, _USES = 40, 128, 4  # each round has new rows, and uses each a few times
 _WORK, _STEPS = 1e8, (200, 400)  # weights times steps, in a round
 _AT_ONCE = 200
 _FEATURES_A_UNIT = 0.5
@@ -56,7 +56,7 @@ def distil(
     bits: int,
     random: np.random.Generator,
     real: np.ndarray | None,
-    rounds: int = ROUNDS,
+    rounds: int = _ROUNDS,
 ) -> TabularModel:
     """A student whose weights take about `size` bytes. Each draw keeps its own function, and its direct effects."""
     network, inputs = model.network, model.layers()[0][0].shape[-2]

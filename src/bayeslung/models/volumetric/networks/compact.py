@@ -38,13 +38,14 @@ class Compact(nn.Module):
         self.width = self.pool.width(settings.filters[-1]) + (_BANDS if self.amounts else 0)
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.amounts:
-            features = self.features(x.contiguous(memory_format=torch.channels_last_3d))
-            return torch.cat([self.pool(features), self.amounts(x)], dim=1)
-        lungs = self.crop == "lungs"
-        features = self.features(
-            _Contrast.apply(x, self.gain) if lungs else x.contiguous(memory_format=torch.channels_last_3d)
+        shown = (
+            _Contrast.apply(x, self.gain)
+            if self.crop == "lungs"
+            else x.contiguous(memory_format=torch.channels_last_3d)
         )
+        features = self.features(shown)
+        if self.amounts:
+            return torch.cat([self.pool(features), self.amounts(x)], dim=1)
         return self.pool(features, functional.adaptive_avg_pool3d(x[:, 1:].detach(), features.shape[2:]))
 
 
