@@ -28,7 +28,8 @@ def tabular(name: str, table: pd.DataFrame) -> None:
     model = bayeslung.load_model(name)
     preparation, background = model.preparation, model.preparation.background
     scores = preparation.standardise(preparation.read(model.input_cells(bayeslung.read_cohort(table))))
-    own, columns = preparation.code(scores, 1, 0)[0, 0], len(model.inputs)
+    rows = preparation.code_apart(scores, model.draws, 0)
+    own, columns = rows.whole()[0, 0], len(model.inputs)
 
     def value(coalitions: np.ndarray) -> np.ndarray:
         mixed = np.where(coalitions[:, None, preparation.owners] > 0, own, background.points).reshape(-1, len(own))
@@ -46,8 +47,8 @@ def tabular(name: str, table: pd.DataFrame) -> None:
         """Both are unbiased, so the spread between runs is the error: of the posterior mean, and of single draws."""
         return np.sqrt([np.var(np.mean(values, axis=1), axis=0, ddof=1).mean(), np.var(values, axis=0, ddof=1).mean()])
 
-    seconds = _timed(lambda: shapley(model, scores))[0]
-    ours = errors([shapley(model, scores, seed).values[:, 0, :, -1] for seed in range(4)])
+    seconds = _timed(lambda: shapley(model, rows))[0]
+    ours = errors([shapley(model, rows, seed).values[:, 0, :, -1] for seed in range(4)])
     print(f"{name}: {seconds:.3f} s; error of the mean {ours[0]:.5f}, of a draw {ours[1]:.5f}")
     theirs(1, 0)
     for orders in 2 ** np.arange(9):

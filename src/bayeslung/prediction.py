@@ -19,6 +19,7 @@ LEVEL, Z = 0.95, 1.959964  # of every interval, and that in standard deviations
 TAIL = (1 - LEVEL) / 2
 _FEWEST_FOR_RANKS = 39  # the extremes of n draws enclose (n - 1) / (n + 1) of the posterior
 _TINY = 1e-7
+_LARGEST_LOG_ODDS = 80  # whose odds fit in single precision
 _CASES_SHOWN = 10
 VALUES_AT_ONCE = 2**17  # so that they stay in the processor's cache
 
@@ -34,13 +35,32 @@ def case_slices(draws: np.ndarray) -> list[slice]:
     return [slice(start, start + step) for start in range(0, max(draws.shape[1], 1), step)]
 
 
-def softmax(logits: np.ndarray, axis: int = -1) -> np.ndarray:
-    """The classes are put outermost in memory, as NumPy is slow along a short inner axis."""
-    odds = np.moveaxis(logits, axis, 0).copy()
-    odds -= odds.max(axis=0)
+def softmax(logits: np.ndarray) -> np.ndarray:
+    odds = _empty_like(logits, logits.shape[-1])
+    odds[...] = logits
+    odds -= odds.max(axis=-1, keepdims=True)
     np.exp(odds, out=odds)
-    odds /= odds.sum(axis=0)
-    return np.moveaxis(odds, 0, axis)
+    odds /= odds.sum(axis=-1, keepdims=True)
+    return odds
+
+
+def from_logits(logits: np.ndarray) -> np.ndarray:
+    """Probabilities (..., classes) from a network's outputs. Two classes have one output, the second's log-odds."""
+    if logits.shape[-1] > 1:
+        return softmax(logits)
+    probabilities = _empty_like(logits, 2)
+    first, second = probabilities[..., :1], probabilities[..., 1:]
+    odds_against = np.exp(-logits.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
+    np.divide(1, 1 + odds_against, out=second)
+    np.multiply(odds_against, second, out=first)  # 1 - second would lose its digits
+    return probabilities
+
+
+def _empty_like(logits: np.ndarray, classes: int) -> np.ndarray:
+    """With the classes outermost in memory, as NumPy is slow along a short inner axis."""
+    if logits.flags.fnc:  # as from `empty_draws`
+        return np.empty((*logits.shape[:-1], classes), logits.dtype, order="F")
+    return np.moveaxis(np.empty((classes, *logits.shape[:-1]), logits.dtype), 0, -1)
 
 
 def rank_interval(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ import torch
 
 import bayeslung
 from bayeslung.attribution.relevance import relevance
-from bayeslung.attribution.shapley import group_effects, shapley
+from bayeslung.attribution.shapley import shapley
 from bayeslung.evaluation.recalibration import Recalibration
 from bayeslung.models.file import load_part
 
@@ -19,6 +19,10 @@ SMALL = {"size": 13, "width": 12.5, "age": 60, "side": "both"}
 
 def scores_of(model, case):
     return model.preparation.standardise(model.preparation.read({name: np.array([v]) for name, v in case.items()}))
+
+
+def coded(model, scores):
+    return model.preparation.code_apart(scores, model.draws, 0)
 
 
 def game(model, case, draws=slice(None)):
@@ -39,7 +43,9 @@ def test_few_columns_match_the_mean_over_every_order(small_model):
     for order in permutations(range(4)):
         expected[list(order)] += np.diff(value(np.argsort(order) < np.arange(5)[:, None]), axis=0) / 24
     np.testing.assert_allclose(
-        shapley(small_model, scores_of(small_model, SMALL)).values[:, 0, :, 0].T, expected, atol=1e-5
+        shapley(small_model, coded(small_model, scores_of(small_model, SMALL))).values[:, 0, :, 0].T,
+        expected,
+        atol=1e-5,
     )
 
 
@@ -54,7 +60,7 @@ def test_many_columns_match_shap():
         lambda z: np.concatenate([value(p) for p in np.array_split(z, -(-len(z) // 200))]), np.zeros((1, columns))
     )
     exact = explainer.shap_values(np.ones(columns), nsamples=2**columns, l1_reg=False, silent=True).T
-    found = shapley(model, scores_of(model, CASE)).values[:, 0, :, 0]
+    found = shapley(model, coded(model, scores_of(model, CASE))).values[:, 0, :, 0]
     assert np.abs(found.mean(axis=0) - exact.mean(axis=0)).max() < 0.05 * np.abs(exact.mean(axis=0)).max()
     assert np.sqrt(np.mean((found - exact) ** 2)) < 0.25 * np.sqrt(exact.var(axis=0).mean())
 
@@ -64,7 +70,7 @@ def test_each_draws_values_sum_to_its_prediction_even_when_recalibrated(case):
     model = bayeslung.load_model("nlst-risk")
     site = Recalibration(np.linspace(0.8, 1.3, 400).tolist(), [[0, 1.0]] * 400, [0.8, 0.2])
     for one in (model, model.with_card(recalibration=site)):
-        found = shapley(one, scores_of(one, case))
+        found = shapley(one, coded(one, scores_of(one, case)))
         np.testing.assert_allclose(found.base + found.values.sum(axis=2), one.predict(case).draws[..., 1:], atol=1e-5)
 
 
@@ -73,14 +79,28 @@ def test_cases_together_get_what_writing_out_each_point_gives(name, monkeypatch)
     model, random = bayeslung.load_model(name).thinned(12), np.random.default_rng(0)
     scores = model.preparation.mixture.sample(5, random)[None]
     scores[random.random(scores.shape) < 0.2] = np.nan
-    together, first = shapley(model, scores), np.arange(len(model.inputs)) < 4
-    groups, relevances = group_effects(model, scores, first), relevance(model, scores)
-    monkeypatch.setitem(vars(model), "coded_layers", [])
+    first, all_rows = np.arange(len(model.inputs)) < 4, coded(model, scores)
+    together, relevances = shapley(model, all_rows, 0, first), relevance(model, all_rows.whole())
+    monkeypatch.setitem(vars(model), "coded_network", None)
     for case in range(5):
-        alone = scores[:, [case]]
-        np.testing.assert_allclose(together.values[:, [case]], shapley(model, alone).values, atol=1e-5)
-        np.testing.assert_allclose(groups[:, [case]], group_effects(model, alone, first), atol=1e-4)
-        np.testing.assert_allclose(relevances[:, [case]], relevance(model, alone), atol=1e-3)
+        row = coded(model, scores[:, [case]])
+        alone = shapley(model, row, 0, first)
+        np.testing.assert_allclose(together.values[:, [case]], alone.values, atol=1e-5)
+        np.testing.assert_allclose(together.groups[:, [case]], alone.groups, atol=1e-4)
+        np.testing.assert_allclose(relevances[:, [case]], relevance(model, row.whole()), atol=1e-3)
+
+
+def test_the_groups_effects_are_differences_of_the_mean_log_odds(small_model):
+    first, background = np.array([True, True, False, False]), small_model.preparation.background
+    rows = coded(small_model, scores_of(small_model, SMALL))
+
+    def log_odds(members):
+        points = np.where(members[small_model.preparation.owners], rows.given[0], background.points)
+        return small_model.logits(points[None]).mean(axis=0)[:, 0] @ background.weights
+
+    none, one, other, both = map(log_odds, (first & False, first, ~first, first | True))
+    expected = [one - none, other - none, both - one - other + none]
+    np.testing.assert_allclose(shapley(small_model, rows, 0, first).groups[:, 0, 0], expected, atol=1e-4)
 
 
 def test_an_ignored_input_gets_nothing():
@@ -88,8 +108,8 @@ def test_an_ignored_input_gets_nothing():
     parameters = model.parameters.copy()
     parameters[:, :16] = 0  # the first input's weights
     blind = replace(model, parameters=parameters)
-    assert np.abs(shapley(blind, scores_of(blind, CASE)).values[:, 0, 0]).max() < 1e-6
-    assert not relevance(blind, scores_of(blind, CASE))[:, 0, 0].any()
+    assert np.abs(shapley(blind, coded(blind, scores_of(blind, CASE))).values[:, 0, 0]).max() < 1e-6
+    assert not relevance(blind, coded(blind, scores_of(blind, CASE)).whole())[:, 0, 0].any()
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -103,12 +123,15 @@ def test_relevance_matches_captum(small_model):
     x = torch.tensor(small_model.preparation.encode(scores, 1, 0)[0])
     theirs = LRP(torch.nn.Sequential(*layers[:-1])).attribute(x).detach().numpy()[0]
     expected = np.bincount(small_model.preparation.owners, theirs)
-    np.testing.assert_allclose(relevance(small_model, scores)[3, 0, :, 0], expected, atol=1e-4)
+    np.testing.assert_allclose(
+        relevance(small_model, coded(small_model, scores).whole())[3, 0, :, 0], expected, atol=1e-4
+    )
 
 
 def test_a_logistic_regression_has_no_interaction_between_groups():
     model = load_part("lidc-calcified")
-    effects = group_effects(model, np.ones((1, 1, len(model.inputs))), np.arange(len(model.inputs)) < 7)
+    rows = coded(model, np.ones((1, 1, len(model.inputs))))
+    effects = shapley(model, rows, 0, np.arange(len(model.inputs)) < 7).groups
     assert np.abs(effects[2]).max() < 1e-4 < np.abs(effects[:2]).min()
 
 

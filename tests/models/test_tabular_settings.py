@@ -204,9 +204,11 @@ def test_a_linear_preparation_gives_the_same_inside_the_first_layer(table, small
     preparation, random = replace(design.preparation, derivation=derivation), np.random.default_rng(0)
     parameters = random.normal(size=(10, design.network.size)).astype(np.float16)
     model = replace(small_model, preparation=preparation, network=design.network, parameters=parameters)
-    coded = random.standard_normal((1, 20, len(preparation.owners)), np.float32)
-    assert model._on_coded
-    assert model.logits(coded) == pytest.approx(model.network.logits(model.layers(), derivation.apply(coded)), abs=1e-4)
+    for share_blank, draws in ((0, 1), (0.3, 1), (0.3, 10)):
+        scores = preparation.mixture.sample(20 * draws, random).reshape(draws, 20, -1)
+        scores[:, random.random(scores.shape[1:]) < share_blank] = np.nan
+        rows = preparation.code_apart(scores, 10, 0)
+        assert model.coded_network.logits(rows) == pytest.approx(model.logits(rows.whole()), abs=1e-4)
 
 
 def test_the_default_network_follows_the_tables_length_and_the_papers_has_a_name():

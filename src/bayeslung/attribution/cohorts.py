@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslung.attribution.relevance import relevance
-from bayeslung.attribution.shapley import group_effects, shapley
+from bayeslung.attribution.shapley import shapley
 from bayeslung.clinical.facts import is_imaging
 from bayeslung.cohort import Cohort
 from bayeslung.measure.cohorts import is_measurement
@@ -79,10 +79,11 @@ def _explain_rows(
     model: TabularModel, imaging: np.ndarray, seed: int, rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Shapes (cases, outputs, inputs, 4) and (cases, outputs, 5), in the order of the two tables' columns."""
-    scores = rows[None]
-    found = shapley(model, scores, seed)
+    coded = model.preparation.code_apart(rows[None], model.draws, seed)
+    found = shapley(model, coded, seed, imaging)
+    assert found.groups is not None
     values, base = found.values, found.base.mean(axis=0, dtype=float)
     mean = values.mean(axis=0, dtype=float)
-    by_input = np.stack([mean, *rank_interval(values), relevance(model, scores, seed).mean(axis=0)], axis=-1)
-    by_case = np.stack([base, base + mean.sum(axis=1), *group_effects(model, scores, imaging, seed)], axis=-1)
+    by_input = np.stack([mean, *rank_interval(values), relevance(model, coded.whole()).mean(axis=0)], axis=-1)
+    by_case = np.stack([base, base + mean.sum(axis=1), *found.groups], axis=-1)
     return by_input.swapaxes(1, 2), by_case

@@ -95,7 +95,9 @@ def top_reasons(
 ) -> list[Reason]:
     """The three for the model's last class, among the inputs that are `shown`. `values` are as for `predict`."""
     table = model.preparation.read({name: np.atleast_1d(value) for name, value in values.items()})
-    explained = shapley(model, model.preparation.standardise(table), seed, draws).values[:, 0, :, -1]
+    draws = draws or model.draws
+    coded = model.preparation.code_apart(model.preparation.standardise(table)[:draws], draws, seed)
+    explained = shapley(model, coded, seed).values[:, 0, :, -1]
     effects = dict(zip(model.inputs, explained.T, strict=True))
     texts = {name: in_words(name, value) for name, value in shown.items() if value != _ABSENT}
     if shown.keys() >= set(DIAMETERS):  # to a reader they are one thing

@@ -7,13 +7,12 @@ from bayeslung.models.tabular.model import TabularModel
 _EPSILON = 1e-6
 
 
-def relevance(model: TabularModel, scores: np.ndarray, seed: int = 0) -> np.ndarray:
-    """Each row's relevance for each of the network's outputs, shape (draws, cases, columns, outputs).
+def relevance(model: TabularModel, coded: np.ndarray) -> np.ndarray:
+    """Each coded row's relevance for each of the network's outputs, shape (draws, cases, columns, outputs).
 
     The biases keep their own part, so the columns' parts add up to less than the output.
     """
     preparation, derivation = model.preparation, model.preparation.derivation
-    coded = preparation.code(scores, model.draws, seed)
     dense, direct = model.network.split(model.layers())
     x, gates = preparation.derive(coded)[..., : dense[0][0].shape[-2]], []
     for weights, biases in dense[:-1]:

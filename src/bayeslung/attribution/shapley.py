@@ -11,9 +11,9 @@ from math import comb
 import numpy as np
 
 from bayeslung.attribution.coalitions import Coalitions, coalition_logits
-from bayeslung.evaluation.recalibration import Recalibration
 from bayeslung.models.tabular.model import TabularModel
 from bayeslung.prediction import softmax
+from bayeslung.preparing.coded_rows import CodedRows
 from bayeslung.runtime.randomness import stream
 
 _MOST_ENUMERATED = 6  # columns
@@ -24,11 +24,14 @@ _DRAWS_A_PLAN = 10
 class Shapley:
     """`values` has the shape (draws, cases, columns, outputs). With `base` they sum to each draw's probabilities.
 
-    Of two classes, only the second is an output.
+    Of two classes, only the second is an output. For two groups of columns, `groups` has what each adds to the log-odds
+    alone, and what they add only together: posterior means of shape (3, cases, outputs). A logistic regression has no
+    third part.
     """
 
     values: np.ndarray
     base: np.ndarray
+    groups: np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,36 +45,40 @@ class _Plan:
     weights: np.ndarray
 
 
-def shapley(model: TabularModel, scores: np.ndarray, seed: int = 0, draws: int | None = None) -> Shapley:
-    """Explain standardised rows, shape (1 or draws, cases, columns). A missing input is explained as it was drawn."""
-    preparation, draws, site = model.preparation, draws or model.draws, model.card.recalibration
-    assert preparation.background
-    coded, shares = preparation.code(scores[:draws], draws, seed), tuple(preparation.background.weights.tolist())
-    parts = []
+def shapley(model: TabularModel, coded: CodedRows, seed: int = 0, first_group: np.ndarray | None = None) -> Shapley:
+    """Explain rows under as many draws as they were coded for. A missing input is explained as it was drawn.
+
+    Args:
+        first_group: For the effects of two groups, whether each column is in the first.
+    """
+    background, site, draws = model.preparation.background, model.card.recalibration, len(coded.drawn)
+    assert background
+    shares = tuple(background.weights.tolist())
+    parts, log_odds = [], []
     for number, some in enumerate(_groups_of_draws(draws)):
-        plan = _plan(len(preparation.names), shares, seed, number)
-        logits = coalition_logits(model, coded, plan.coalitions, some)
-        probabilities = _probabilities(logits, site and site.of_draws(np.arange(draws)[some]))
-        weighted = probabilities.mT.reshape(-1, logits.shape[2]) @ plan.weights.T
-        parts.append(weighted.reshape(*logits.shape[:2], model.network.outputs, -1).mT)
+        plan = _plan(len(model.inputs), shares, seed, number)
+        walked = len(plan.coalitions)
+        coalitions = plan.coalitions if first_group is None else plan.coalitions + _each_group(first_group, len(shares))
+        logits = coalition_logits(model, coded.of_draws(some).whole(), coalitions, some)
+        if site:
+            logits = site.of_draws(np.arange(draws)[some]).on_logits(logits)
+        if first_group is not None:
+            log_odds.append(_of_groups(plan, background.weights) @ logits.sum(axis=0) / draws)
+        probabilities = _of_outputs(logits[:, :, :walked]).mT
+        weighted = probabilities.reshape(-1, walked) @ plan.weights.T
+        parts.append(weighted.reshape(*probabilities.shape[:3], -1).mT)
     result = np.concatenate(parts)
-    return Shapley(result[:, :, :-1], result[:, :, -1])
+    return Shapley(result[:, :, :-1], result[:, :, -1], _group_effects(sum(log_odds)) if log_odds else None)
 
 
-def _probabilities(logits: np.ndarray, site: Recalibration | None) -> np.ndarray:
-    """Of the network's outputs alone, in place of `logits` (draws, cases, points, outputs)."""
-    is_alone = logits.shape[-1] == 1
-    if site:
-        intercepts = np.diff(site.intercepts) if is_alone else np.array(site.intercepts)
-        logits *= np.array(site.slopes, dtype=np.float32)[:, None, None, None]
-        logits += intercepts.astype(np.float32)[:, None, None]
-    if not is_alone:
+def _of_outputs(logits: np.ndarray) -> np.ndarray:
+    """The probabilities of the outputs' classes alone."""
+    if logits.shape[-1] > 1:
         return softmax(logits)
-    logits *= 0.5  # the logistic function by way of tanh, which is quicker and cannot overflow
-    np.tanh(logits, out=logits)
-    logits += 1
-    logits *= 0.5
-    return logits
+    with np.errstate(over="ignore"):
+        odds_against = np.exp(-logits)
+    odds_against += 1
+    return np.divide(1, odds_against, out=odds_against)
 
 
 def _groups_of_draws(draws: int) -> list[slice]:
@@ -112,25 +119,23 @@ def _enumeration(columns: int, shares: tuple[float, ...]) -> _Plan:
     return _Plan(every, np.kron(shares, weights.T).astype(np.float32))
 
 
-def group_effects(model: TabularModel, scores: np.ndarray, first: np.ndarray, seed: int = 0) -> np.ndarray:
-    """For two groups of columns, what each adds to the log-odds alone, and what they add only together.
+def _each_group(first: np.ndarray, centroids: int) -> Coalitions:
+    """The first group of columns with each centroid, and then the second."""
+    return Coalitions(np.array([first, ~first]).repeat(centroids, axis=0), np.tile(np.arange(centroids), 2))
 
-    Args:
-        first: Whether each column is in the first group.
 
-    Returns:
-        The posterior means, shape (3, cases, outputs). A logistic regression has no third part.
-    """
-    background, site = model.preparation.background, model.card.recalibration
-    assert background
-    count, coded = len(background.weights), model.preparation.code(scores, model.draws, seed)
-    members = np.array([np.zeros_like(first), first, ~first, np.ones_like(first)])
-    coalitions = Coalitions(members.repeat(count, axis=0), np.tile(np.arange(count), len(members)))
-    slopes = np.array(site.slopes if site else [1] * model.draws, dtype=np.float32)
-    total = np.zeros(())
-    for some in _groups_of_draws(model.draws):
-        total = total + np.einsum("d,d...->...", slopes[some], coalition_logits(model, coded, coalitions, some))
-    log_odds = total if model.network.outputs == 1 else total - total.mean(axis=-1, keepdims=True)
-    by_coalition = background.weights @ log_odds.reshape(len(log_odds), len(members), count, -1) / model.draws
-    none, one, other, both = by_coalition.swapaxes(0, 1)
-    return np.array([one - none, other - none, both - one - other + none])
+def _of_groups(plan: _Plan, shares: np.ndarray) -> np.ndarray:
+    """Weights on a plan's points and `_each_group`'s, for the value of neither group, of both, and of each alone."""
+    neither, both = plan.weights[-1], plan.weights.sum(axis=0)
+    weights = np.zeros((4, len(neither) + 2 * len(shares)))
+    weights[:2, : len(neither)] = neither, both
+    weights[2:, len(neither) :] = np.kron(np.eye(2), shares)
+    return weights
+
+
+def _group_effects(log_odds: np.ndarray) -> np.ndarray:
+    """From the four values of `_of_groups`, shape (cases, 4, outputs)."""
+    if log_odds.shape[-1] > 1:  # only the differences between classes mean anything
+        log_odds = log_odds - log_odds.mean(axis=-1, keepdims=True)
+    neither, both, first, second = log_odds.swapaxes(0, 1)
+    return np.array([first - neither, second - neither, both - first - second + neither])

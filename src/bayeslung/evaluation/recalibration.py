@@ -1,11 +1,12 @@
 """Adapting a model's probabilities to a new site, and the sets and thresholds that come with guarantees."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from bayeslung.prediction import case_slices, softmax
+from bayeslung.prediction import case_slices, from_logits
 from bayeslung.runtime.errors import InputError
 from bayeslung.runtime.parallel import thread_map
 from bayeslung.runtime.randomness import stream
@@ -62,8 +63,8 @@ class Recalibration:
         def cost(values: np.ndarray, draws: np.ndarray) -> tuple[float, np.ndarray]:
             """For each case, so that the optimiser's first steps and tolerances suit any number of them."""
             sums = sum(thread_map(lambda part: _cost(draws[:, part], own[part], *unpack(values)), case_slices(draws)))
-            prior, sums = values / spreads**2, np.delete(sums, 2)[: len(spreads) + 1]
-            return (sums[0] + values @ prior / 2) / len(labels), (sums[1:] + prior) / len(labels)
+            prior, gradient = values / spreads**2, sums[1 : len(spreads) + 1]
+            return (sums[0] + values @ prior / 2) / len(labels), (gradient + prior) / len(labels)
 
         # A long cohort is searched with a few of the draws. Newton steps with all of them then remove what that costs.
         few = np.asfortranarray(draws[:: -(-count // max(_MOST_SEARCHED // len(labels), _FEWEST_DRAWS))])
@@ -81,9 +82,7 @@ class Recalibration:
         return cls(slopes.tolist(), intercepts.tolist(), own.mean(axis=0, dtype=float).tolist())
 
     def of_draws(self, kept: np.ndarray) -> Self:
-        return replace(
-            self, slopes=np.take(self.slopes, kept).tolist(), intercepts=np.array(self.intercepts)[kept].tolist()
-        )
+        return replace(self, slopes=[self.slopes[n] for n in kept], intercepts=[self.intercepts[n] for n in kept])
 
     def at_prevalence(self, prevalence: np.ndarray) -> Self:
         """By Bayes' rule, which holds if each class looks the same as before."""
@@ -93,32 +92,50 @@ class Recalibration:
         )
 
     def apply(self, draws: np.ndarray) -> np.ndarray:
-        slopes, intercepts = (
-            np.array(part[: len(draws)], dtype=draws.dtype) for part in (self.slopes, self.intercepts)
-        )
+        """To probabilities (draws, cases, classes)."""
         changed = np.empty_like(draws)
 
         def change(part: slice) -> None:
-            changed[:, part] = softmax(slopes * _logs(draws[:, part]) + intercepts.T[:, None], axis=0).T
+            changed[:, part] = from_logits(self.on_logits(_logits(draws[:, part])))
 
         thread_map(change, case_slices(draws))
         return changed
 
+    def on_logits(self, logits: np.ndarray) -> np.ndarray:
+        """To a network's outputs (draws, ..., outputs), which it overwrites."""
+        slopes, intercepts = (part[: len(logits)].astype(logits.dtype) for part in self._arrays)
+        between = tuple(range(1, logits.ndim - 1))
+        logits *= np.expand_dims(slopes[:, None], between)
+        logits += np.expand_dims(_of_outputs(intercepts), between)
+        return logits
 
-def _logs(draws: np.ndarray) -> np.ndarray:
-    """Shape (classes, cases, draws)."""
-    return np.log(np.maximum(draws.T, 1e-12, order="C"))
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.array(self.slopes), np.array(self.intercepts)
+
+
+def _of_outputs(logs: np.ndarray) -> np.ndarray:
+    """From a value for each class to one for each output."""
+    return np.diff(logs) if logs.shape[-1] == 2 else logs
+
+
+def _logits(draws: np.ndarray) -> np.ndarray:
+    """Undo `from_logits`."""
+    above_zero = np.maximum(draws, 1e-12, order="F")
+    return np.log(above_zero[..., 1:] / above_zero[..., :1] if draws.shape[-1] == 2 else above_zero)
 
 
 def _cost(draws: np.ndarray, own: np.ndarray, slope: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
-    """The negative log-likelihood of one-hot labels, and its gradient in the log slope and in each intercept."""
-    logs, own = float(slope) * _logs(draws), own.T[..., None]
-    changed = softmax(logs + intercepts.astype(logs.dtype)[:, None, None], axis=0)
-    likelihoods = (changed * own).sum(axis=0) + 1e-30
-    totals = likelihoods.sum(axis=1, keepdims=True)
-    changed -= own
-    changed *= likelihoods / totals  # the gradient in the logits
-    return np.array([-np.log(totals / len(draws)).sum(dtype=float), np.vdot(changed, logs), *changed.sum(axis=(1, 2))])
+    """The negative log-likelihood of one-hot labels, and its gradient in the log slope and the later intercepts."""
+    logits = float(slope) * _logits(draws)
+    changed = from_logits(logits + _of_outputs(intercepts).astype(logits.dtype))
+    likelihoods = np.einsum("dck,ck->dc", changed, own) + 1e-30
+    totals = likelihoods.sum(axis=0)
+    outputs = logits.shape[-1]
+    gradient = changed[..., -outputs:] - own[:, -outputs:]
+    gradient *= (likelihoods / totals)[..., None]
+    in_intercepts = gradient.sum(axis=(0, 1))[1 - own.shape[1] :]
+    return np.array([-np.log(totals / len(draws)).sum(dtype=float), np.vdot(gradient.T, logits.T), *in_intercepts])
 
 
 def conformal_cutoff(scores: np.ndarray, share: float) -> float:

@@ -13,7 +13,7 @@ from bayeslung.models.base import Model
 from bayeslung.models.file import load_model
 from bayeslung.models.tabular.contrasts import log_odds_ratios
 from bayeslung.models.tabular.model import TabularModel
-from bayeslung.prediction import log_losses
+from bayeslung.prediction import from_logits, log_losses
 from bayeslung.preparing.naming import input_names
 from bayeslung.runtime.errors import InputError
 from bayeslung.runtime.files import PathLike
@@ -119,5 +119,5 @@ def _log_likelihood(model: TabularModel, cohort: Cohort, labels: np.ndarray) -> 
         log.warning("Warning: %d of these cases are not known from training. `loo` needs the training cases.", unseen)
     coded = model.preparation.expected(cells, model.card.provenance["settings"]["seed"])
     parts = np.split(coded, range(_CASES_AT_ONCE, len(coded), _CASES_AT_ONCE))
-    probabilities = np.concatenate([model.network.from_logits(model.logits(part[None])) for part in parts], axis=1)
+    probabilities = np.concatenate([from_logits(model.logits(part[None])) for part in parts], axis=1)
     return -np.array([log_losses(draw, labels) for draw in model.prediction(probabilities).draws], dtype=float)

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from bayeslung.preparing.centroids import NEIGHBOURS, Centroids
+from bayeslung.preparing.coded_rows import CodedRows
 from bayeslung.preparing.derivation import Derivation
 from bayeslung.preparing.imputation import Mixture, by_pattern
 from bayeslung.runtime.errors import InputError, listing
@@ -117,23 +118,38 @@ class Preparation:
 
     def code(self, scores: np.ndarray, draws: int, seed: int) -> np.ndarray:
         """Shape (1 or draws, cases, coded columns), with missing inputs drawn anew for each draw."""
-        lacking = np.isnan(scores[0])
+        return self.code_apart(scores, draws, seed).whole()
+
+    def code_apart(self, scores: np.ndarray, draws: int, seed: int) -> CodedRows:
         parts = [scores[..., : len(self.numbers)].astype(np.float32)]
         for n, column in enumerate(self.categories, start=len(self.numbers)):
             parts.append(column.coding[np.fmax(scores[..., n], 0).astype(int)])
-        coded = np.concatenate(parts, axis=-1)
-        if not lacking.any():
-            return coded
-        if self.neighbours:
-            coded[:, lacking[:, self.owners]] = np.nan
-            return self.neighbours.complete(coded, (np.arange(draws) % NEIGHBOURS + 0.5) / NEIGHBOURS)
-        coded = np.repeat(coded, draws // len(coded), axis=0)
-        for cases, n, values in self.mixture.missing(scores, _uniforms(tuple(self.names), draws, seed)):
-            own, start = self.columns[n], self.owners.searchsorted(n)
-            drawn = own.coding.take(values, axis=0) if isinstance(own, Category) else values[..., None]
-            for offset in range(own.width):
-                coded[:, cases if len(cases) < len(lacking) else slice(None), start + offset] = drawn[..., offset]
-        return coded
+        given = np.concatenate(parts, axis=-1)
+        is_lacking = np.isnan(scores[0])[:, self.owners]
+        lacking = np.flatnonzero(is_lacking.any(axis=0))
+        np.copyto(given, 0, where=is_lacking)
+        if not len(lacking):
+            drawn = np.empty((draws, 0, 1), dtype=np.float32)
+        elif self.neighbours:
+            turns = (np.arange(draws) % NEIGHBOURS + 0.5) / NEIGHBOURS
+            completed = self.neighbours.complete(np.where(is_lacking, np.nan, given), turns)
+            drawn = (completed - given)[..., lacking].mT
+        else:
+            drawn = self._drawn(scores, lacking, draws, seed)
+        return CodedRows(given, lacking, drawn)
+
+    def _drawn(self, scores: np.ndarray, lacking: np.ndarray, draws: int, seed: int) -> np.ndarray:
+        """From the mixture, as `CodedRows.drawn`."""
+        count = scores.shape[1]
+        found = list(self.mixture.missing(scores, _uniforms(tuple(self.names), draws, seed)))
+        is_alike = all(len(cases) == count and values.shape[1] == 1 for cases, _, values in found)
+        drawn = np.zeros((draws, len(lacking), 1 if is_alike else count), dtype=np.float32)
+        for cases, n, values in found:
+            column, start = self.columns[n], self.owners[lacking].searchsorted(n)
+            coded = [code.take(values) for code in column.coding.T] if isinstance(column, Category) else [values]
+            for place, own in enumerate(coded, start):
+                drawn[:, place, cases if len(cases) < count else slice(None)] = own
+        return drawn
 
     def derive(self, coded: np.ndarray) -> np.ndarray:
         return self.derivation.apply(coded) if self.derivation else coded

@@ -11,11 +11,12 @@ from bayeslung.batch import Batch
 from bayeslung.cohort import Cohort
 from bayeslung.measure.cohorts import DIAMETERS, is_measurement, measure_batch, with_measurements
 from bayeslung.models.base import Arrays, Card, Distiller, Model, Trial, fingerprints
+from bayeslung.models.tabular.coded_network import CodedNetwork
 from bayeslung.models.tabular.input_checks import check_headers, check_sizes
-from bayeslung.models.tabular.network import OUTPUT_BIAS_SCALE, Layers, Network
+from bayeslung.models.tabular.network import OUTPUT_BIAS_SCALE, Layers, Network, of_draws
 from bayeslung.models.tabular.robustness import perturbations, perturbed_cases
-from bayeslung.prediction import Prediction, empty_draws
-from bayeslung.preparing.derivation import Derivation
+from bayeslung.prediction import Prediction, empty_draws, from_logits
+from bayeslung.preparing.coded_rows import CodedRows
 from bayeslung.preparing.imputation import by_pattern
 from bayeslung.preparing.preparation import Preparation
 from bayeslung.runtime import defaults
@@ -30,7 +31,7 @@ from bayeslung.tables.usual_names import under_usual_names, usual_name
 
 _DISTURBED_DRAWS = 24
 _ROWS_A_TASK = 2000
-_CHUNK = 2**20  # hidden values computed at once, so that they stay in the processor's cache
+_ROWS_AT_ONCE, _UNITS_AT_ONCE = 500, 2**19
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,7 +61,7 @@ class TabularModel(Model):
         return layers
 
     def layers(self, draws: slice = slice(None)) -> Layers:
-        return [*self.trunk[:-1], *((weights[draws], biases[draws]) for weights, biases in self._layers)]
+        return [*self.trunk[:-1], *of_draws(self._layers, draws)]
 
     @property
     def draws(self) -> int:
@@ -115,8 +116,7 @@ class TabularModel(Model):
             header for header in cohort.attributes if not (find_header(header, known) or usual_name(header, cells))
         ]:
             log.info("Columns that the model does not use: %s.", listing(unused))
-        table = self.preparation.read(cells, cohort.rows.tolist())
-        check_sizes(self.preparation, table, cohort.rows.tolist())
+        table = self._checked_table(cells, cohort.rows.tolist())
         scores = self.preparation.standardise(table)
         every = self._in_parallel(scores, self.draws, seed, workers)
         perturbed = perturbed_cases(len(cohort), len(self.inputs), seed)
@@ -176,9 +176,12 @@ class TabularModel(Model):
 
     def scores(self, cells: Cells, rows: RowNames) -> np.ndarray:
         """Checked and standardised inputs, shape (cases, columns)."""
+        return self.preparation.standardise(self._checked_table(cells, rows))[0]
+
+    def _checked_table(self, cells: Cells, rows: RowNames) -> np.ndarray:
         table = self.preparation.read(cells, rows)
         check_sizes(self.preparation, table, rows)
-        return self.preparation.standardise(table)[0]
+        return table
 
     def input_cells(self, cohort: Cohort, workers: int | None = None) -> dict[str, np.ndarray]:
         """The inputs that a cohort holds, or that can be measured from its images and masks."""
@@ -201,42 +204,38 @@ class TabularModel(Model):
         draws = self.draws if draws is None else draws
         require_range("The number of draws", draws, 1, self.draws)
         result = empty_draws(draws, scores.shape[1], self.network.classes)
-        widest = max(weights.shape[-2] for weights, _ in self._on_coded or self.layers())
-        for part in by_pattern(scores[0], max(1, _CHUNK // (draws * widest))):
-            coded = self.preparation.code(scores[:, part], draws, seed)
-            result[:, part] = self.network.from_logits(self.logits(coded, slice(draws)))
+        for part in by_pattern(scores[0], _ROWS_AT_ONCE):
+            rows = self.preparation.code_apart(scores[:, part], draws, seed)
+            logits = empty_draws(draws, len(part), self.network.outputs)
+            step = max(_UNITS_AT_ONCE // (max(len(part), 1) * self._widest), 1)
+            for start in range(0, draws, step):
+                some = slice(start, min(start + step, draws))
+                logits[some] = self._logits(rows.of_draws(some), some)
+            result[:, part] = from_logits(logits)
         return result
 
     def logits(self, coded: np.ndarray, draws: slice = slice(None)) -> np.ndarray:
         """Coded rows (1 or draws, cases, coded columns) to outputs (draws, cases, outputs)."""
-        if self._on_coded:
-            return self.network.logits([(w[draws], b[draws]) for w, b in self._on_coded], coded)
         return self.network.logits(self.layers(draws), self.preparation.derive(coded))
 
-    @cached_property
-    def _on_coded(self) -> Layers:
-        """`coded_layers`, where they save work."""
-        is_worth_it = self.preparation.derivation and len(self.preparation.owners) <= 2 * self.preparation.width
-        return self.coded_layers if is_worth_it else []
+    def _logits(self, rows: CodedRows, draws: slice) -> np.ndarray:
+        is_narrowed = len(self.preparation.owners) > 2 * self.preparation.width  # by selection or by PCA
+        if is_narrowed or self.coded_network is None:
+            return self.logits(rows.whole(), draws)
+        return self.coded_network.of_draws(draws).logits(rows)
 
     @cached_property
-    def coded_layers(self) -> Layers:
-        """Layers that read the coded columns themselves, with a linear derivation multiplied into them.
+    def _widest(self) -> int:
+        """The most values that a case has at once under one draw."""
+        return max(len(self.preparation.owners), *(size for weights, _ in self.layers() for size in weights.shape[-2:]))
 
-        It is empty for a model with products of columns, or with a trunk.
-        """
-        width = len(self.preparation.owners)
-        derivation = self.preparation.derivation or Derivation.of([[index] for index in range(width)])
-        if self.trunk or self.preparation.products:
-            return []
-        matrix, offset, layers = derivation.linear(width), derivation.offset[None], self.layers()
-        ((weights, biases), *_), direct = self.network.split(layers)
-        inputs = weights.shape[-2]
-        layers[0] = matrix[:, :inputs] @ weights, biases + offset[:, :inputs] @ weights
-        if direct is not None:
-            layers[-2] = layers[-2][0], layers[-2][1] + offset[:, inputs:] @ direct
-            layers[-1] = matrix[:, inputs:] @ direct, layers[-1][1]
-        return layers
+    @cached_property
+    def coded_network(self) -> CodedNetwork | None:
+        """A model with products of columns, or with a trunk, has none."""
+        preparation = self.preparation
+        if self.trunk or preparation.products:
+            return None
+        return CodedNetwork.of(self.network, self._layers, preparation.derivation, len(preparation.owners))
 
     def with_known_effect(
         self, name: str, mean: float, spread: float, prevalence: float, seed: int = defaults.SEED
@@ -309,5 +308,6 @@ class TabularModel(Model):
 
 def row_fingerprints(cohort: Cohort, table: np.ndarray) -> np.ndarray:
     """Hash each case's patient with its inputs, rounded so that another spelling gives the same hash."""
-    rounded = np.arcsinh(np.nan_to_num(table[0], nan=-1e9)).astype(np.float16)
-    return fingerprints(cohort.stated_patients, (row.tobytes() for row in rounded))
+    rounded = np.arcsinh(np.nan_to_num(table[0], nan=-1e9)).astype(np.float16, order="C")
+    rows_as_bytes = rounded.view(f"V{rounded[0].nbytes}").ravel().tolist()
+    return fingerprints(cohort.stated_patients, rows_as_bytes)

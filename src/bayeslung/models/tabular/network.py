@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayeslung.prediction import softmax
+from bayeslung.prediction import from_logits
 
 Array = Any  # of NumPy or of JAX
 Layers = list[tuple[Array, Array]]
@@ -15,6 +15,10 @@ Layers = list[tuple[Array, Array]]
 _HIDDEN_BIAS_SCALE = 0.5
 OUTPUT_BIAS_SCALE = 3.0  # wide enough for an outcome that one in a thousand has
 _USUAL_SPREAD, _SPREAD_DOUBT = 0.4, 0.8  # τ is log-normal, and lies from 0.08 to 1.9 with a chance of 95%
+
+
+def of_draws(layers: Layers, draws: slice) -> Layers:
+    return [(weights[draws], biases[draws]) for weights, biases in layers]
 
 
 @dataclass(frozen=True)
@@ -125,13 +129,8 @@ class Network:
         return sums
 
     def probabilities(self, layers: Layers, x: np.ndarray) -> np.ndarray:
-        return self.from_logits(self.logits(layers, x))
-
-    def from_logits(self, logits: np.ndarray) -> np.ndarray:
-        """Probabilities (..., cases, classes), for NumPy, in which this is several times faster than by logarithms."""
-        if self.classes > 2:
-            return softmax(logits)
-        return np.moveaxis(1 / (1 + np.exp(np.minimum([logits[..., 0], -logits[..., 0]], 80))), 0, -1)
+        """Shape (..., cases, classes). For NumPy, in which this is several times faster than by logarithms."""
+        return from_logits(self.logits(layers, x))
 
     def log_probabilities(self, layers: Layers, x: Array, shift: Array | None = None) -> Array:
         """Shape (..., cases, classes). `shift` multiplies the odds of the classes, and is given as logarithms."""
