@@ -1,11 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold
 
 from bayeslung import InputError, compare, read_cohort
 from bayeslung.experiments import cross_validation
+from bayeslung.experiments.contenders import choose_contenders
+from bayeslung.models.baselines import SCORES
 from bayeslung.models.training_set import TrainingSet
 
 
@@ -33,6 +36,18 @@ def test_every_usual_method_runs_on_the_same_folds(data, run, tmp_path):
 def test_brock_needs_no_fitting_and_gives_its_known_result(data, tmp_path):
     found = compare(data / "tables/uk.csv", tmp_path, target="cancer", methods=["brock", "mayo"])
     assert found.auc[0] == pytest.approx(0.873, abs=5e-4)
+
+
+def test_a_blank_diameter_or_age_is_the_median_for_a_published_score(caplog):
+    table = pd.DataFrame({"Size (cm)": 2.0, "age": 70.0, "sex": "M", "smoking": "never", "label": [0, 1] * 4})
+    table.loc[0, "Size (cm)"] = table.loc[1, "age"] = np.nan
+    training = TrainingSet.of(read_cohort(table), None)
+    brock, mayo = choose_contenders(training, ["brock", "mayo"], {})
+    assert "1 cases have no diameter_mm" in caplog.text
+    for contender, log_odds in ((brock, -1.85257), (mayo, -1.5422)):  # for a man of 70 with 20 mm
+        risks = contender.fit(training).predict_cohort(training.cohort).mean[:, 1]
+        np.testing.assert_allclose(logit(risks), log_odds, atol=1e-4)
+    assert np.isnan(SCORES["brock"].risks(training.cohort)).tolist() == [True] * 2 + [False] * 6
 
 
 @pytest.mark.slow

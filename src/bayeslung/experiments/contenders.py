@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
+
 from bayeslung.experiments.fitting import Settings, choose_settings, fit, fit_table, made_up_rows
 from bayeslung.models.base import Predictor
-from bayeslung.models.baselines import BOOSTERS, LEARNERS, SCORES, fit_baseline
+from bayeslung.models.baselines import BOOSTERS, LEARNERS, SCORES, fit_baseline, needed_numbers, score_baseline
 from bayeslung.models.tabular.settings import METHODS as INFERENCES
 from bayeslung.models.tabular.settings import TabularSettings
 from bayeslung.models.training_set import TrainingSet
 from bayeslung.models.volumetric.settings import DEFAULT_NETWORK, METHODS, NETWORKS, VolumetricSettings, network_name
 from bayeslung.runtime.errors import InputError, listing, require_choice
 from bayeslung.runtime.progress import log
-from bayeslung.tables.spelling import find_header
-from bayeslung.tables.usual_names import under_usual_names
 
 _BAYESIAN: dict[str, dict[str, Any]] = {
     "bnn": {},
@@ -33,9 +33,10 @@ class Contender:
     def fit(self, training: TrainingSet) -> Predictor:
         if isinstance(self.settings, VolumetricSettings):
             return fit(training, self.settings, None)
-        if self.name not in _BAYESIAN:
-            made = None if self.name in SCORES else made_up_rows(training, self.settings)
-            return fit_baseline(self.name, training, self.settings, made)
+        if self.name in SCORES:
+            return score_baseline(SCORES[self.name], training)
+        if self.name in LEARNERS:
+            return fit_baseline(self.name, training, self.settings, made_up_rows(training, self.settings))
         return fit_table(training, self.settings, choose=False)
 
 
@@ -50,7 +51,15 @@ def choose_contenders(training: TrainingSet, names: Sequence[str], given: Mappin
     taken = {field for contender in contenders for field in contender.settings.__dataclass_fields__}
     if spare := given.keys() - taken:
         raise InputError(f"None of the methods takes the setting {listing(sorted(spare))}.")
+    if SCORES.keys() & spelt:
+        _warn_of_blanks(training)
     return contenders
+
+
+def _warn_of_blanks(training: TrainingSet) -> None:
+    for name, numbers in needed_numbers(training.cohort).items():
+        if blanks := np.isnan(numbers).sum():
+            log.warning("Warning: %d cases have no %s. A published score takes the median for them.", blanks, name)
 
 
 def _usual(training: TrainingSet) -> list[str]:
@@ -62,9 +71,11 @@ def _usual(training: TrainingSet) -> list[str]:
 
 
 def _lacks(training: TrainingSet, score: str) -> str:
-    cells = under_usual_names(training.cohort.cells, SCORES[score][1])
-    columns = [name for name in SCORES[score][1] if not find_header(name, cells)]
-    return "two classes" if len(training.classes) != 2 else listing(columns)
+    if len(training.classes) != 2:
+        return "two classes"
+    if absent := SCORES[score].lacking(training.cohort):
+        return listing(absent)
+    return listing(name for name, numbers in needed_numbers(training.cohort).items() if np.isnan(numbers).all())
 
 
 def _contender(training: TrainingSet, name: str, given: Mapping[str, Any], scans_alone: bool) -> Contender:

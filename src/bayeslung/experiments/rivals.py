@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from bayeslung.clinical.facts import COLUMNS
 from bayeslung.cohort import Cohort
 from bayeslung.evaluation.rivals import Rival
 from bayeslung.experiments.labelled import known_cases
@@ -16,8 +15,6 @@ from bayeslung.prediction import Prediction
 from bayeslung.runtime.errors import InputError, listing
 from bayeslung.runtime.files import PathLike
 from bayeslung.tables.columns import read_numbers
-from bayeslung.tables.spelling import find_header, is_missing, per_value
-from bayeslung.tables.usual_names import under_usual_names
 
 
 def rival_of(
@@ -71,14 +68,11 @@ def _column(name: str, cohort: Cohort, classes: Sequence[str]) -> Rival:
 
 
 def _published(name: str, cohort: Cohort, classes: Sequence[str]) -> Rival:
-    """A case without a diameter or an age has no score. Any other unknown term adds nothing, as in `compare`."""
-    formula, needed = SCORES[name]
-    cells = under_usual_names(cohort.cells, COLUMNS, cohort.rows.tolist())
-    if lacking := [column for column in needed if not find_header(column, cells)]:
+    if lacking := SCORES[name].lacking(cohort):
         raise InputError(f"The {name} score needs {listing(lacking)}.")
-    blanks = [per_value(is_missing, cells[str(find_header(column, cells))], bool) for column in ("diameter_mm", "age")]
-    scored = ~np.any(blanks, axis=0)
-    prediction = _two_classes(formula(cells)[scored], classes)
+    risks = SCORES[name].risks(cohort)
+    scored = ~np.isnan(risks)
+    prediction = _two_classes(risks[scored], classes)
     return Rival(name=name.capitalize(), kind="published score", prediction=prediction, scored=scored)
 
 
