@@ -5,6 +5,8 @@ from statsmodels.duration.hazard_regression import PHReg
 
 import bayeslung
 from bayeslung.evaluation.concordance import concordance
+from bayeslung.experiments.survival import with_event_last
+from bayeslung.models.training_set import TrainingSet
 
 
 def test_concordance_by_hand():
@@ -33,3 +35,14 @@ def test_deepsurv_finds_a_hazard_that_cox_cannot(tmp_path):
     table = pd.DataFrame({"x": x, "days": np.minimum(times, ends), "died": times < ends})
     deep, cox = bayeslung.compare(table, tmp_path, time="days", event="died", folds=2).itertuples()
     assert deep.concordance_low > 0.68 > cox.concordance_high
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [("Deceased", "Living"), ("died", "survived"), ("Cancer death", "Censored"), ("relapse", "relapse free"), (1, 0)],
+)
+def test_the_event_is_told_from_its_absence_whatever_the_alphabet_says(labels):
+    cohort = bayeslung.read_cohort(pd.DataFrame({"x": range(8), "status": labels * 4}))
+    training = with_event_last(TrainingSet.of(cohort, "status"))
+    assert training.labels.tolist() == [1, 0] * 4
+    assert list(training.classes)[1] == str(labels[0])

@@ -52,7 +52,8 @@ def compare(
         methods: Their names, the first being what the others are tested against; by default all that apply.
         folds: How many.
         time: The column of follow-up times, to compare `deepsurv` and `cox`.
-        event: The column that says whether each follow-up ended in the event.
+        event: The column that says whether each follow-up ended in the event. Where its labels do not make
+            that plain, give `classes` with the event last.
         paper: Also write `paper/`: every figure as SVG and PDF, the table as CSV, and the methods.
         workers: Processes to use; by default one a core.
         cluster: The address of a Dask scheduler to use in their place.
@@ -69,9 +70,10 @@ def compare(
     training = without_test_rows(TrainingSet.of(cohort, event or target, classes), settings.get("ignore", ()))
     names = methods.split(",") if isinstance(methods, str) else methods
     if time is not None:
-        from bayeslung.experiments.survival import compare_survival
+        from bayeslung.experiments.survival import compare_survival, with_event_last
 
-        compared = compare_survival(training, time, [name.strip().lower() for name in names], folds, settings)
+        training = training if classes else with_event_last(training)
+        compared = compare_survival(training, time, [name.strip().lower() for name in names], folds, settings, workers)
         write_survival_comparison(folder, compared, folds)
         return pd.DataFrame(compared.rows)
     contenders = choose_contenders(training, names, settings)

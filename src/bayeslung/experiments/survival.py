@@ -1,7 +1,8 @@
 """`compare` for a time to an event."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,15 @@ from bayeslung.models.tabular.inputs import held_out_rows
 from bayeslung.models.tabular.settings import TabularSettings
 from bayeslung.models.training_set import TrainingSet
 from bayeslung.runtime.errors import InputError, listing, require_choice
+from bayeslung.runtime.progress import log
 from bayeslung.runtime.usage import measured
 from bayeslung.tables import splitting
 from bayeslung.tables.columns import read_numbers
+from bayeslung.tables.spelling import level_key
 
 METHODS = ("deepsurv", "cox")
+
+_NO_EVENT = re.compile(r"(\d:)?(alive|living|lived|surviv(ed|ing|or|al)|censor(ed)?|stable|remission|(.*-)?free)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,39 +38,56 @@ class SurvivalComparison:
     time: str
 
 
+def with_event_last(training: TrainingSet) -> TrainingSet:
+    """By the alphabet, `living` comes after `deceased`, and would be taken for the event."""
+    if [bool(_NO_EVENT.fullmatch(level_key(name))) for name in training.classes] != [False, True]:
+        return training
+    return replace(training, classes=dict(reversed(training.classes.items())), labels=1 - training.labels)
+
+
 def compare_survival(
-    training: TrainingSet, time: str, methods: Sequence[str], folds: int, given: Mapping[str, Any]
+    training: TrainingSet, time: str, methods: Sequence[str], folds: int, given: Mapping[str, Any], workers: int | None
 ) -> SurvivalComparison:
     """The training set's second class is the event."""
     header = training.cohort.require(time)
     times = _times(training.cohort, header)
     if len(training.classes) != 2:
         raise InputError(f"{training.target} has the values {listing(training.classes)}; an event is yes or no.")
+    log.info("The event is that %s is %s.", training.target, list(training.classes)[1])
     training = replace(training, cohort=training.cohort.without(header))
     settings = choose_settings(training.cohort, {"hidden": (32,), **given})
     if not isinstance(settings, TabularSettings) or settings.balance != "none" or settings.priors:
         raise InputError("Survival is compared on tables, without balancing or priors.")
     for name in methods or METHODS:
         require_choice("method for survival", name, METHODS)
-    training = measured_for(training, settings, None)
+    training = measured_for(training, settings, workers)
     check_settings(training, settings)
     fold_of = splitting.folds(training.labels, training.groups, folds, settings.seed)
     events = training.labels
     rows, predictions = [], {}
     for name in dict.fromkeys(methods or METHODS):
-        own, hazards = replace(settings, hidden=()) if name == "cox" else settings, np.empty(len(times))
+        own = replace(settings, hidden=()) if name == "cox" else settings
         with measured() as usage:
-            for part in np.arange(folds)[:, None] == fold_of:
-                fitted = design(training.subset(~part), own)
-                parameters = fit_hazard(fitted.network, fitted.x, times[~part], events[~part], own.seed)
-                x = fitted.preparation.training_inputs(held_out_rows(training, own, part).cells, own.seed)
-                hazards[part] = fitted.network.logits(fitted.network.layers(parameters), x)[:, 0]
-        index = asdict(concordance(hazards, times, events, training.groups, fold_of, own.seed)).values()
-        figures = dict(zip(("concordance", "concordance_low", "concordance_high"), index, strict=True))
+            hazards = _out_of_fold_hazards(training, times, fold_of, own)
+        index = concordance(hazards, times, events, training.groups, fold_of, own.seed)
+        figures = {"concordance": index.value, "concordance_low": index.low, "concordance_high": index.high}
         rows.append({"method": name, **figures, "seconds": usage.seconds / folds})
         columns = {"log_hazard": hazards.round(6), "time": times, "event": events, "fold": fold_of + 1}
         predictions[name] = pd.DataFrame(training.cohort.identifiers | columns)
     return SurvivalComparison(rows, predictions, training, header)
+
+
+def _out_of_fold_hazards(
+    training: TrainingSet, times: np.ndarray, fold_of: np.ndarray, settings: TabularSettings
+) -> np.ndarray:
+    hazards = np.empty(len(times))
+    for fold in np.unique(fold_of):
+        part = fold_of == fold
+        fitted = design(training.subset(~part), settings)
+        parameters = fit_hazard(fitted.network, fitted.x, times[~part], training.labels[~part], settings.seed)
+        x = fitted.preparation.training_inputs(held_out_rows(training, settings, part).cells, settings.seed)
+        hazards[part] = fitted.network.logits(fitted.network.layers(parameters), x)[:, 0]
+    return hazards
 
 
 def _times(cohort: Cohort, header: str) -> np.ndarray:
