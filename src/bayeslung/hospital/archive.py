@@ -70,19 +70,29 @@ def _is_of(study: Dataset, patient: Patient) -> bool:
 
 
 def _best(archive: Archive, study: Dataset) -> ArchivedSeries | None:
-    """The axial series with the most slices. One that says that it is of the chest goes first."""
-    study_uid, candidates = str(study.get("StudyInstanceUID") or ""), []
+    """The axial series with the most slices. One that names only another part of the body is the last choice."""
+    study_uid = str(study.get("StudyInstanceUID") or "")
     if not study_uid:
         return None
+    candidates = []
     for series in archive.find("SERIES", {"StudyInstanceUID": study_uid, "Modality": "CT"}, _OF_SERIES):
-        own = f"{series.get('SeriesDescription') or ''} {series.get('BodyPartExamined') or ''}".replace("_", " ")
-        every = f"{own} {study.get('StudyDescription') or ''}"
+        description, body_part = _words(series, "SeriesDescription"), _words(series, "BodyPartExamined")
         slices = int(series.get("NumberOfSeriesRelatedInstances") or 0)
-        is_chest = _CHEST.search(every) or not _ELSEWHERE.search(every)
-        if is_chest and series.get("Modality") == "CT" and not (_NOT_AXIAL.search(own) or 0 < slices < _FEWEST_SLICES):
-            says_so = bool(_CHEST.search(own) or not _ELSEWHERE.search(own))
-            candidates.append((says_so, slices, str(series.SeriesInstanceUID)))
+        if series.get("Modality") != "CT" or _NOT_AXIAL.search(description) or 0 < slices < _FEWEST_SLICES:
+            continue
+        if _may_be_chest(description, body_part, _words(study, "StudyDescription")):
+            # A scanner can give every series of a study the protocol's body part, so the description also counts alone.
+            rank = (_may_be_chest(description, body_part), _may_be_chest(description))
+            candidates.append((rank, slices, str(series.SeriesInstanceUID)))
     if not candidates:
         return None
     _, slices, uid = max(candidates)
     return ArchivedSeries(study_uid, uid, slices)
+
+
+def _words(answer: Dataset, keyword: str) -> str:
+    return str(answer.get(keyword) or "").replace("_", " ")
+
+
+def _may_be_chest(*texts: str) -> bool:
+    return any(map(_CHEST.search, texts)) or not any(map(_ELSEWHERE.search, texts))
