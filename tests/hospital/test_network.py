@@ -7,6 +7,7 @@ from making import ct_slices
 from pydicom import uid
 from pynetdicom import AE, ALL_TRANSFER_SYNTAXES
 
+from bayeslung import InputError
 from bayeslung.hospital.network import Node, start_receiver
 from bayeslung.scans.dicom_files import read_headers
 
@@ -49,3 +50,10 @@ def test_a_deflated_slice_arrives_whole(call, two_nodules):
     assert association.send_c_store(one).Status == 0
     (instance,) = read_headers({"slice": lambda: io.BytesIO(kept[0])})
     np.testing.assert_array_equal(instance.pixels()[0], one.pixel_array)
+
+
+@pytest.mark.parametrize("port", [0, 65536])
+def test_a_port_that_cannot_exist_is_refused_as_it_is_read(port):
+    assert Node.read("PACS@localhost:65535", whole=True) == Node("PACS", "localhost", 65535)
+    with pytest.raises(InputError, match="must be from 1 to 65535"):
+        Node.read(f"PACS@localhost:{port}", whole=True)

@@ -16,7 +16,7 @@ from pynetdicom import AE, AllStoragePresentationContexts, _config, evt
 from pynetdicom.association import Association
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
-from bayeslung.runtime.errors import BayeslungError, InputError
+from bayeslung.runtime.errors import BayeslungError, InputError, require_range
 from bayeslung.runtime.progress import log
 
 _SUCCESS, _OUT_OF_RESOURCES, _CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
@@ -50,7 +50,10 @@ class Node:
         if not found or (whole and not found[3]):
             form = "TITLE@HOST:PORT" if whole else "TITLE or TITLE@ADDRESS"
             raise InputError(f"{text!r} must have the form {form}, with a title of up to 16 characters.")
-        return cls(found[1].strip(), found[2], int(found[3]) if found[3] else None)
+        port = int(found[3]) if found[3] else None
+        if port is not None:
+            require_range(f"The port of {text!r}", port, 1, 65535)
+        return cls(found[1].strip(), found[2], port)
 
 
 def start_receiver(address: tuple[str, int], title: str, callers: Sequence[Node], keep: Callable[[bytes], None]) -> Any:
