@@ -5,7 +5,7 @@ from bayeslung.models.base import Model
 from bayeslung.models.compression import Steps, compressed
 from bayeslung.models.file import load_model, save_model
 from bayeslung.runtime import defaults
-from bayeslung.runtime.errors import InputError, require_range
+from bayeslung.runtime.errors import InputError
 from bayeslung.runtime.files import PathLike, check_output
 
 
@@ -40,12 +40,11 @@ def compress(
     if output is not None:
         check_output(output, model, data)
     whole = load_model(model).on_device(device)
-    require_range("The share to prune", prune, 0, 0.99)
-    require_range("The number of bits", 8 if bits in (None, 16) else bits or 0, 3, 8)
+    steps = Steps(draws=draws, distil=distil, prune=prune, bits=bits)
     if "compression" in whole.card.provenance:
         raise InputError("This model is compressed already. Start from the original.")
     cohort = None if data is None else read_cohort(data)
-    small = compressed(whole, cohort, Steps(draws=draws, distil=distil, prune=prune, bits=bits), seed, workers)
+    small = compressed(whole, cohort, steps, seed, workers)
     if output is not None:
         save_model(small, output)
     return small

@@ -3,7 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bayeslung.assessing.outlining import outline_at
+from bayeslung.assessing.points import Point, Points
 from bayeslung.runtime import defaults
+from bayeslung.runtime.errors import InputError
 from bayeslung.runtime.files import PathLike
 from bayeslung.runtime.output_folder import OutputFolder
 from bayeslung.scans.nifti_files import is_signed_nifti, write_nifti
@@ -12,10 +15,6 @@ from bayeslung.scans.volume import Volume
 
 if TYPE_CHECKING:
     from bayeslung.models.segmenter.outlines import Segmentation
-
-from bayeslung.assessing.outlining import outline_at
-from bayeslung.assessing.points import Point, Points
-from bayeslung.runtime.errors import InputError
 
 _FILES = ("mask.nii.gz", "variance.nii.gz")
 

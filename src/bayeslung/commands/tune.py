@@ -8,9 +8,7 @@ import pandas as pd
 
 from bayeslung.cohort import Data, read_cohort
 from bayeslung.experiments.cross_validation import fits_of
-from bayeslung.experiments.fitting import (
-    choose_settings,
-)
+from bayeslung.experiments.fitting import choose_settings
 from bayeslung.experiments.tuning import search_space
 from bayeslung.models.search import ROUND, search
 from bayeslung.models.tabular.settings import TabularSettings

@@ -10,7 +10,7 @@ from bayeslung.models.base import Distiller, Model
 from bayeslung.models.file import model_bytes
 from bayeslung.models.quantisation import pruned, quantised
 from bayeslung.prediction import Prediction
-from bayeslung.runtime.errors import InputError
+from bayeslung.runtime.errors import InputError, require_range
 from bayeslung.runtime.progress import log
 from bayeslung.runtime.randomness import stream
 
@@ -19,7 +19,8 @@ MOST_CHECKED = 4000
 _MOST_MEAN_ERROR, _MOST_END_ERROR = 0.01, 0.03  # for 99% of probabilities
 _RATIO = 10
 _BITS = (5, 6, 7, 8)
-_MOST_BITS = 8
+_FEWEST_BITS, _MOST_BITS = 3, 8
+_UNCHANGED_BITS = 16
 _PILOT_SLACK = 3.0  # the whole training cuts the errors to about a third
 _KEPT_HASHES = 800  # of those that reveal training patients
 _CHECKED_SHARE = 0.25
@@ -34,6 +35,12 @@ class Steps:
     distil: bool | None
     prune: float
     bits: int | None
+
+    def __post_init__(self) -> None:
+        require_range("The share to prune", self.prune, 0, 0.99)
+        if self.bits not in (None, *range(_FEWEST_BITS, _MOST_BITS + 1), _UNCHANGED_BITS):
+            allowed = f"from {_FEWEST_BITS} to {_MOST_BITS}, or {_UNCHANGED_BITS}"
+            raise InputError(f"The number of bits is {self.bits}, and must be {allowed}.")
 
 
 @dataclass(frozen=True)
@@ -98,7 +105,7 @@ def _reduced(model: Model, prune: float, bits: int) -> Model:
     described, arrays = model.export()
     for name in [name for name, array in arrays.items() if model.is_weight(name, array)]:
         arrays[name] = pruned(arrays[name], prune) if prune else arrays[name]
-        arrays[name] = quantised(arrays[name], bits) if bits <= 8 else arrays[name]
+        arrays[name] = quantised(arrays[name], bits) if bits != _UNCHANGED_BITS else arrays[name]
     return model.restore(model.card, model.seen, described, arrays)
 
 
