@@ -21,6 +21,7 @@ from bayeslung.assessing.searching import Searched
 from bayeslung.clinical.facts import Facts
 from bayeslung.clinical.lung_rads import lung_rads
 from bayeslung.cohort import Case
+from bayeslung.runtime.defaults import FOLDS
 from bayeslung.tables.splitting import folds
 from recipes import DATA
 from recipes.descriptors import LABELS, held_out
@@ -92,7 +93,7 @@ def calcium_out_of_fold(measured: pd.DataFrame, calcified: np.ndarray, malignant
     rules = [CalciumRule(small, large) for small, large in product(range(200, 601, 100), repeat=2) if small <= large]
     called = np.array([[rule.is_benign(row) for row in measured.to_dict("records")] for rule in rules])
     benign = np.zeros(len(measured), dtype=bool)
-    for part in np.arange(5)[:, None] == folds(calcified * 1, patients):
+    for part in np.arange(FOLDS)[:, None] == folds(calcified * 1, patients):
         worth = called[:, calcified & ~part].sum(axis=1) - 100 * called[:, malignant & ~part].sum(axis=1)
         benign[part] = called[worth.argmax(), part]
     print(

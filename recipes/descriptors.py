@@ -14,8 +14,9 @@ from bayeslung.models.tabular.fitting import fit_tabular
 from bayeslung.models.tabular.settings import TabularSettings
 from bayeslung.models.training_set import TrainingSet
 from bayeslung.prediction import Prediction
+from bayeslung.runtime.defaults import FOLDS
 from bayeslung.tables.splitting import folds
-from recipes import DATA
+from recipes import DATA, LIDC_POPULATION
 
 _INPUTS = list(CORE_MEASUREMENTS[:20])  # those that need no resampling
 _YES_NO = np.array(["no", "yes"])
@@ -57,14 +58,14 @@ def training_set(name: str) -> TrainingSet:
 
 def descriptor_model(name: str, training: TrainingSet | None = None) -> Model:
     model = fit_tabular(training or training_set(name), TabularSettings(hidden=()), choose=False)
-    return model.with_card(population="nodules that three or four LIDC-IDRI radiologists outlined")
+    return model.with_card(population=LIDC_POPULATION)
 
 
 def held_out(name: str) -> tuple[TrainingSet, np.ndarray]:
     training = training_set(name)
     fold_of = folds(training.labels, training.groups)
     chances = np.empty((len(fold_of), len(training.classes)))
-    for part in np.arange(5)[:, None] == fold_of:
+    for part in np.arange(FOLDS)[:, None] == fold_of:
         chances[part] = descriptor_model(name, training.subset(~part)).predict_cohort(training.cohort.subset(part)).mean
     return training, chances
 

@@ -1,7 +1,6 @@
 """Train a detector: `python -m recipes.detector -o FILE [--lidc IMPORTED] [--longer FACTOR]`."""
 
 import argparse
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,7 +19,7 @@ from bayeslung.models.lungs.finding import rough_lungs
 from bayeslung.models.volumetric.sampling import choose_device
 from bayeslung.runtime.parallel import cores, parallel_fits
 from bayeslung.runtime.randomness import stream
-from recipes import LIDC_CREDIT
+from recipes import LIDC_CREDIT, show_progress
 from recipes.detector_data import FOLDS, Sources, outlined
 
 _SEARCH_STEPS, _LOOK_STEPS, _SHARPENING_STEPS = 3000, 6000, 2500
@@ -128,6 +127,5 @@ if __name__ == "__main__":
     parser.add_argument("--lidc", type=Path, help="A folder that `bayeslung import lidc` wrote.")
     parser.add_argument("--longer", type=float, default=1.0, help="How many times as many steps to take.")
     arguments = parser.parse_args()
-    logging.basicConfig(level=logging.WARNING, format="%(message)s")
-    logging.getLogger("bayeslung").setLevel(logging.INFO)
+    show_progress()
     train_detector(arguments.lidc, arguments.longer).save(arguments.output)

@@ -19,6 +19,7 @@ from recipes import DATA
 FOLDS = 2
 
 _RADIUS_OVER_LONG_DIAMETER = 0.42
+_CLICK_ERROR_MM = 2
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,13 @@ class Sources:
 
     @cached_property
     def crops(self) -> pd.DataFrame:
-        """One patient in seven is `held_out` of every fold, for planting in tests."""
+        """Those that are `held_out` are in no fold, and are planted in tests."""
         folder = self.imported or DATA / "lidc"
         table = table_of(folder / "nodules.csv").merge(pd.read_csv(folder / "readers.csv"))
         if not self.imported:  # `in_context` has those patients' nodules with their surroundings
             table = table[~table.patient_id.isin(self.scans.patient_id)]
         folds = table.patient_id.map(dict(zip(self.scans.patient_id, self.scans.fold, strict=True)))
-        return table.assign(fold=folds, held_out=[zlib.crc32(one.encode()) % 7 == 0 for one in table.patient_id])
+        return table.assign(fold=folds, held_out=table.patient_id.map(is_held_out))
 
     def marks_of(self, scan: str) -> Marks:
         return _marks(self.marks[self.marks.scan == scan])
@@ -82,6 +83,16 @@ class Sources:
                 kept.append(Scene.of(volume, [Lesion.outlined(outline)]))
                 specimens.append(Specimen.cut_out(volume, outline))
         return Material(scenes, crops, specimens)
+
+
+def is_held_out(patient: str) -> bool:
+    """One patient in seven, whose crops neither the detector nor the slice network learns from."""
+    return zlib.crc32(patient.encode()) % 7 == 0
+
+
+def click_near(point_mm: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    heading = random.normal(size=3)
+    return point_mm + _CLICK_ERROR_MM * heading / np.linalg.norm(heading)
 
 
 def outlined(row: pd.Series) -> tuple[Volume, Outline]:

@@ -26,11 +26,10 @@ from bayeslung.models.lungs.finding import rough_lungs
 from bayeslung.runtime.randomness import stream
 from bayeslung.scans.volume import Volume
 from recipes.detector import Trial, cancer_trials, scan_trials
-from recipes.detector_data import FOLDS, Sources, lesions, outlined
+from recipes.detector_data import FOLDS, Sources, click_near, lesions, outlined
 
 _PLANTED_A_SCAN, _APART_MM = 20, 35
 _VESSELS_A_SCAN = 20
-_CLICK_ERROR_MM = 2
 
 
 def share(hits: pd.Series | np.ndarray) -> str:
@@ -102,8 +101,7 @@ def clicks(detector: Detector, sources: Sources) -> None:
         scores = []
         for row in table.itertuples():
             volume, truth = outlined(row)
-            heading = random.normal(size=3)
-            point = np.array([row.x, row.y, row.z]) + _CLICK_ERROR_MM * heading / np.linalg.norm(heading)
+            point = click_near(np.array([row.x, row.y, row.z]), random)
             look = members[row.fold].look_at(volume, point)
             found = look and look.verdict >= LEAST_VERDICT and outline_of(volume, look, 0)
             scores.append(dice(found.outline.central, truth) if found else np.nan)

@@ -1,6 +1,5 @@
 """The figures of follow-up: `python -m recipes.follow_up_results [warps] [pair] [rescans] [clicks]`."""
 
-import sys
 from collections.abc import Iterator
 from itertools import permutations
 
@@ -15,7 +14,7 @@ from bayeslung.measure.growth import Growth, Size
 from bayeslung.measure.registration import register_lungs
 from bayeslung.models.lungs.finding import rough_lungs
 from bayeslung.scans.volume import Outline, Volume
-from recipes import DATA
+from recipes import DATA, run_parts
 from recipes.detector_data import Sources, outlined
 from recipes.rescans import breathed, rescanned
 
@@ -132,6 +131,4 @@ def clicks() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (warps, pair, rescans, clicks)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    run_parts(warps, pair, rescans, clicks)

@@ -1,7 +1,5 @@
 """The lung model's figures: `python -m recipes.lung_results [painted] [clear] [covid] [mosmed]`."""
 
-import sys
-
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
@@ -12,7 +10,7 @@ from bayeslung.measure.opacity import GRADE_LIMITS, measure_opacity
 from bayeslung.models.lungs.finding import lung_maps
 from bayeslung.models.lungs.model import shipped
 from bayeslung.scans.reading import read_labels
-from recipes import DATA
+from recipes import DATA, run_parts
 from recipes.lung_data import scans_by_fold
 from recipes.lungs import maps_of, painters_of_folds
 
@@ -78,6 +76,4 @@ def mosmed() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (painted, clear, covid, mosmed)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    run_parts(painted, clear, covid, mosmed)

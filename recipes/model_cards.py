@@ -1,7 +1,5 @@
 """Print the results that the model cards give: `python -m recipes.model_cards [lidc] [nlst] [uk]`."""
 
-import sys
-
 import numpy as np
 import pandas as pd
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
@@ -11,16 +9,17 @@ from bayeslung.clinical.scores import brock
 from bayeslung.evaluation.delong import compare_areas
 from bayeslung.measure.cohorts import with_measurements
 from bayeslung.models.training_set import TrainingSet
+from bayeslung.runtime.defaults import FOLDS
 from bayeslung.tables.reading import read_table
 from bayeslung.tables.splitting import folds
-from recipes import DATA
+from recipes import DATA, run_parts
 from recipes.shipped import lidc_suspicion, nlst_risk
 
 
 def out_of_fold(recipe, training: TrainingSet) -> np.ndarray:
     fold_of = folds(training.labels, training.cohort.patients)
     probabilities = np.empty((len(fold_of), len(training.classes)))
-    for fold in range(5):
+    for fold in range(FOLDS):
         model = recipe(training.cohort.subset(fold_of != fold))
         probabilities[fold_of == fold] = model.predict_cohort(training.cohort.subset(fold_of == fold)).mean
     return probabilities / probabilities.sum(axis=1, keepdims=True)
@@ -76,5 +75,4 @@ def uk() -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("lidc", "nlst", "uk"):
-        {"lidc": lidc, "nlst": nlst, "uk": uk}[name]()
+    run_parts(lidc, nlst, uk)

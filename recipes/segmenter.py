@@ -1,6 +1,5 @@
 """Train the slice network that redraws edges, and with `python -m recipes.segmenter` print its results."""
 
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +13,9 @@ from bayeslung.models.segmenter.training import Example, fit_network
 from bayeslung.scans.image_files import read_image_file
 from bayeslung.scans.volume import orient
 from recipes import DATA, LIDC_CREDIT
+from recipes.detector_data import click_near, is_held_out
 
 _STEPS = 11_000
-_CLICK_ERROR_MM = 2
 
 
 def nodules() -> pd.DataFrame:
@@ -25,7 +24,7 @@ def nodules() -> pd.DataFrame:
     if (context := DATA / "lidc-context/nodules.csv").exists():
         table = table[~table.patient_id.isin(pd.read_csv(context).patient_id)]
     return table.assign(
-        held_out=[zlib.crc32(patient.encode()) % 7 == 0 for patient in table.patient_id],
+        held_out=table.patient_id.map(is_held_out),
         votes="votes/" + table.nodule_id + ".nii.gz",
         readers=table.malignancy_ratings.str.split().str.len(),
     )
@@ -51,12 +50,9 @@ def results(table: pd.DataFrame, folder: Path) -> pd.DataFrame:
     for row in table.itertuples():
         volume = bayeslung.read_scan(folder / row.image)
         truth = bayeslung.read_outline(folder / row.mask, volume)
-        centre, heading = np.array([row.x, row.y, row.z]) if "x" in table else truth.centre_mm, random.normal(size=3)
+        centre = np.array([row.x, row.y, row.z]) if "x" in table else truth.centre_mm
         scores, mask = {"dice": 0.0, "dice_off": 0.0}, truth.on_scan()
-        for name, point in (
-            ("dice_off", centre + _CLICK_ERROR_MM * heading / np.linalg.norm(heading)),
-            ("dice", centre),
-        ):
+        for name, point in (("dice_off", click_near(centre, random)), ("dice", centre)):
             try:
                 found = bayeslung.segment(volume, at=point)
             except bayeslung.InputError:

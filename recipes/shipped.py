@@ -1,6 +1,5 @@
 """Rebuild shipped models: `python -m recipes.shipped [NAME ...]`."""
 
-import logging
 import sys
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ from bayeslung.cohort import Data
 from bayeslung.models.base import Model
 from bayeslung.models.file import shipped_path
 from bayeslung.models.tabular.model import TabularModel
-from recipes import DATA, LIDC_CREDIT
+from recipes import DATA, LIDC_CREDIT, LIDC_POPULATION, show_progress
 from recipes.descriptors import NAMES, descriptor_model
 from recipes.detector import train_detector
 from recipes.lungs import train_lung_model
@@ -51,7 +50,7 @@ def lidc_suspicion(data: Data = DATA / "lidc/nodules.csv") -> Model:
     model = bayeslung.train(
         data,
         outcome="radiologists' median rating of suspicion, not cancer itself",
-        population="nodules that three or four LIDC-IDRI radiologists outlined",
+        population=LIDC_POPULATION,
     )
     return _credited(model, LIDC_CREDIT)
 
@@ -67,8 +66,7 @@ RECIPES = {
 }
 
 if __name__ == "__main__":
-    logging.basicConfig(level=logging.WARNING, format="%(message)s")
-    logging.getLogger("bayeslung").setLevel(logging.INFO)
+    show_progress()
     for name in sys.argv[1:] or [*RECIPES, "lidc-outline", "painted-lungs", "lidc-detector"]:
         if name == "lidc-outline":
             train_segmenter().save(shipped_path(name))

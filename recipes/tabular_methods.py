@@ -18,6 +18,7 @@ from bayeslung.models.file import model_bytes
 from bayeslung.models.tabular.settings import BALANCES, TabularSettings
 from bayeslung.models.training_set import TrainingSet
 from bayeslung.prediction import Prediction
+from bayeslung.runtime.defaults import FOLDS
 from bayeslung.runtime.randomness import stream
 from bayeslung.tables.splitting import folds
 from recipes import DATA, ROOT
@@ -47,7 +48,7 @@ def balancing(*names: str) -> None:
     weights = np.where(labels, _MINORITY / labels.mean(), (1 - _MINORITY) / (1 - labels.mean()))
     for name in names or BALANCES:
         risk = np.empty(len(labels))
-        for fold, part in enumerate(np.arange(5)[:, None] == fold_of):
+        for fold, part in enumerate(np.arange(FOLDS)[:, None] == fold_of):
             model = fit_table(
                 training.subset(_thinned(training, ~part, fold)), replace(_BALANCING, balance=name), choose=False
             )
