@@ -83,10 +83,9 @@ class History:
     def in_folder(cls, folder: Path, series: SourceSeries) -> Self:
         """The results in a folder, unless they are of another series."""
         report = Issued.read(folder / SR_FILE)
-        studies = report.header.get("CurrentRequestedProcedureEvidenceSequence", ()) if report else ()
-        studies = [*studies, *(report.header.get("PertinentOtherEvidenceSequence", ()) if report else ())]
-        evidence = {one.SeriesInstanceUID for study in studies for one in study.ReferencedSeriesSequence}
-        return cls(segmentation=Issued.read(folder / SEG_FILE), report=report if series.uid in evidence else None)
+        if report and series.uid not in _series_in_evidence(report.header):
+            report = None
+        return cls(segmentation=Issued.read(folder / SEG_FILE), report=report)
 
     @property
     def predecessors(self) -> list[ReportUids]:
@@ -201,6 +200,12 @@ def _report_uid(series_uid: str, content: list[str]) -> str:
 
 def _holds(report: Dataset, content: list[str]) -> bool:
     return bool(report.SOPInstanceUID == _report_uid(report.SeriesInstanceUID, content))
+
+
+def _series_in_evidence(report: Dataset) -> set[str]:
+    keywords = ("CurrentRequestedProcedureEvidenceSequence", "PertinentOtherEvidenceSequence")
+    studies = [study for keyword in keywords for study in report.get(keyword, ())]
+    return {one.SeriesInstanceUID for study in studies for one in study.ReferencedSeriesSequence}
 
 
 def _reference(uids: ReportUids, series: SourceSeries) -> Dataset:

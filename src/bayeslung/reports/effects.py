@@ -49,7 +49,8 @@ def _curve(name: str, is_category: bool, curves: pd.DataFrame, top: float) -> Ch
     """All curves share one scale, so that a small effect looks small."""
     chart, classes = Chart(f"Effect of {name}"), curves["class"].unique()
     is_alone = len(classes) == 1
-    with drawing(chart, name, "Mean probability" + f" of class {classes[0]}" * is_alone) as axes:
+    axis_title = f"Mean probability of class {classes[0]}" if is_alone else "Mean probability"
+    with drawing(chart, name, axis_title) as axes:
         for number, class_name in enumerate(classes):
             curve = curves[curves["class"] == class_name]
             style = {"color": COLOURS[number % len(COLOURS)], "label": None if is_alone else f"class {class_name}"}

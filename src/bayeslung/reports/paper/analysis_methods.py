@@ -33,6 +33,7 @@ def analysis_passages(results: Results, seed: int) -> AnalysisPassages:
 def comparison_methods(training: TrainingSet, methods: list[str], folds: int, seed: int) -> str:
     """The paragraph for a cross-validation."""
     copies = f"The {training.duplicates:,} rows that were copies of another stayed in its fold."
+    tests = f"Each AUC was compared with that of {methods[0]} by {_DELONG}, uncorrected for their number."
     return sentences(
         f"The methods {joined_words(methods)} were cross-validated on {len(training.labels):,} cases "
         f"({class_counts_text(training.counts)}), in {folds} folds that were stratified by {training.target}, grouped "
@@ -41,8 +42,7 @@ def comparison_methods(training: TrainingSet, methods: list[str], folds: int, se
         "All preparation was fitted inside each fold, and the out-of-fold predictions were pooled.",
         _INTERVALS,
         "They leave out the variation from refitting.",
-        f"Each AUC was compared with that of {methods[0]} by {_DELONG}, uncorrected for their number."
-        * (len(methods) > 1),
+        tests if len(methods) > 1 else "",
         _software(seed),
     )
 

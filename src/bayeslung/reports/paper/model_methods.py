@@ -33,9 +33,11 @@ def _compression(provenance: dict[str, Any]) -> str:
     if not (done := provenance.get("compression")):
         return ""
     steps = [f"kept with {done['draws']} draws"]
-    steps += ["distilled"] * done["distilled"]
-    steps += [f"pruned by {done['pruned']:.0%}"] * bool(done["pruned"])
-    steps += [f"stored in {done['bits']} bits a weight"]
+    if done["distilled"]:
+        steps.append("distilled")
+    if done["pruned"]:
+        steps.append(f"pruned by {done['pruned']:.0%}")
+    steps.append(f"stored in {done['bits']} bits a weight")
     return (
         f"The model was then {joined_words(steps)}; on {done['checked_on']}, that moved 99% of its probabilities by "
         f"{done['mean_error']:.3f} or less."
