@@ -5,7 +5,6 @@ from statsmodels.duration.hazard_regression import PHReg
 
 import bayeslung
 from bayeslung.evaluation.concordance import concordance
-from bayeslung.experiments.survival import with_event_last
 from bayeslung.models.training_set import TrainingSet
 
 
@@ -43,6 +42,6 @@ def test_deepsurv_finds_a_hazard_that_cox_cannot(tmp_path):
 )
 def test_the_event_is_told_from_its_absence_whatever_the_alphabet_says(labels):
     cohort = bayeslung.read_cohort(pd.DataFrame({"x": range(8), "status": labels * 4}))
-    training = with_event_last(TrainingSet.of(cohort, "status"))
+    training = TrainingSet.of(cohort, "status")
     assert training.labels.tolist() == [1, 0] * 4
     assert list(training.classes)[1] == str(labels[0])

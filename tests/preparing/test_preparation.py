@@ -72,6 +72,14 @@ def test_categories_and_numbers_inform_each_other_even_when_training_rows_have_g
         ["no cancer", "cancer"],
         ["Low", "Medium", "High"],
         ["2", "10"],
+        ["high", "very high"],
+        ["granuloma", "Adenocarcinoma"],
+        ["other", "Lung cancer"],
+        ["clear", "cancer"],
+        ["Cancer free", "Cancer"],
+        ["influenza", "COVID-19"],
+        ["discharged", "died"],
+        ["benign", "indeterminate", "malignant"],
     ],
 )
 def test_classes_start_with_the_absence_of_disease(order):

@@ -70,9 +70,8 @@ def compare(
     training = without_test_rows(TrainingSet.of(cohort, event or target, classes), settings.get("ignore", ()))
     names = methods.split(",") if isinstance(methods, str) else methods
     if time is not None:
-        from bayeslung.experiments.survival import compare_survival, with_event_last
+        from bayeslung.experiments.survival import compare_survival
 
-        training = training if classes else with_event_last(training)
         compared = compare_survival(training, time, [name.strip().lower() for name in names], folds, settings, workers)
         write_survival_comparison(folder, compared, folds)
         return pd.DataFrame(compared.rows)

@@ -1,6 +1,5 @@
 """`compare` for a time to an event."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,11 +20,8 @@ from bayeslung.runtime.progress import log
 from bayeslung.runtime.usage import measured
 from bayeslung.tables import splitting
 from bayeslung.tables.columns import read_numbers
-from bayeslung.tables.spelling import level_key
 
 METHODS = ("deepsurv", "cox")
-
-_NO_EVENT = re.compile(r"(\d:)?(alive|living|lived|surviv(ed|ing|or|al)|censor(ed)?|stable|remission|(.*-)?free)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +32,6 @@ class SurvivalComparison:
     predictions: dict[str, pd.DataFrame]
     training: TrainingSet
     time: str
-
-
-def with_event_last(training: TrainingSet) -> TrainingSet:
-    """By the alphabet, `living` comes after `deceased`, and would be taken for the event."""
-    if [bool(_NO_EVENT.fullmatch(level_key(name))) for name in training.classes] != [False, True]:
-        return training
-    return replace(training, classes=dict(reversed(training.classes.items())), labels=1 - training.labels)
 
 
 def compare_survival(

@@ -1,5 +1,6 @@
 """A target column as class indices."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -14,10 +15,16 @@ Classes = dict[str, list[str]]
 UNLABELLED = -1
 
 _MOST_CLASSES = 20
-_RANKS = {
-    **dict.fromkeys(("normal", "benign", "healthy", "control", "negative", "absent", "none", "low", "alive"), -1),
-    **dict.fromkeys(("malignant", "high", "severe"), 1),
-}
+# A label may follow its code, as in `1:deceased`.
+_ABSENCE = re.compile(
+    r"(\d:)?((no-|non|not-).*|(.*-)?free|normal|benign|healthy|control|negative|absent|none|(very-)?low|clear"
+    r"|alive|living|lived|surviv(ed|ing|or|al)|censor(ed)?|stable|remission)"
+)
+_PRESENCE = re.compile(
+    r"(\d:)?(malignan(t|cy)|(.*-)?cancer(ous)?|.*carcinoma|n?sclc|tumou?r|covid.*|abnormal|diseased?|positive"
+    r"|present|(very-)?(high|severe)|metasta.*|dead|death|died|deceased|event"
+    r"|progress(ed|ion)|recurr(ed|ence)|relapsed?)"
+)
 
 
 def define_classes(cells: np.ndarray, wanted: Mapping[str, Sequence[str]] | None = None) -> Classes:
@@ -44,7 +51,9 @@ def define_classes(cells: np.ndarray, wanted: Mapping[str, Sequence[str]] | None
 
 def _rank(level: str) -> tuple[int, int, str]:
     key = level_key(level)
-    return -1 if key.startswith(("no-", "non", "not-")) else _RANKS.get(key, 0), len(key) * key.isdigit(), key
+    disease = -1 if _ABSENCE.fullmatch(key) else 1 if _PRESENCE.fullmatch(key) else 0
+    digits = len(key) if key.isdigit() else 0  # so that 10 follows 2
+    return disease, digits, key
 
 
 def with_own_names(classes: Classes, cells: np.ndarray) -> Classes:
