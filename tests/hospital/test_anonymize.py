@@ -1,5 +1,6 @@
 import datetime
 import hmac
+from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -105,10 +106,34 @@ def test_a_real_study_stays_valid_and_its_seg_still_fits(study, real_scan, tmp_p
 def test_several_processes_write_the_files_that_one_does(phantom, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("bayeslung.runtime.parallel._WORTH_WORKERS_ITEMS", 2)
+    monkeypatch.setattr("bayeslung.hospital.anonymous_copies._FRAMES_A_BATCH", 8)
     save_slices(ct_slices(phantom.volume), tmp_path / "source")
     one, two = (bayeslung.anonymize("source", f"out{n}", key="key", workers=n) for n in (1, 2))
     assert len(one) == len(phantom.volume.voxels)
     assert [path.read_bytes() for path in one] == [path.read_bytes() for path in two]
+
+
+def test_each_slice_is_copied_as_it_would_be_alone(small, tmp_path):
+    """All three hold the same bytes, which one slice's name and another's character set give another meaning."""
+    slices = ct_slices(small, Manufacturer="Müller Röntgen", SpecificCharacterSet="ISO_IR 100")
+    slices[1].OperatorsName = "Müller"
+    slices[2].SpecificCharacterSet, slices[2].Manufacturer = "ISO_IR 144", "Mќller Rіntgen"
+    slices[2].OperatorsName = "Mќller"
+    save_slices(slices, tmp_path / "in")
+    together = bayeslung.anonymize(tmp_path / "in", tmp_path / "out", key=tmp_path / "key")
+    makers = sorted(pydicom.dcmread(copy).Manufacturer for copy in together)
+    assert makers == ["ANONYMIZED", "ANONYMIZED", "Müller Röntgen"]
+    files = sorted(filter(Path.is_file, (tmp_path / "in").rglob("*")))
+    alone = [bayeslung.anonymize(file, tmp_path / "alone", key=tmp_path / "key")[0] for file in files]
+    assert [copy.read_bytes() for copy in alone] == [copy.read_bytes() for copy in together]
+
+
+def test_a_name_among_the_pixels_is_refused_in_its_own_words(small, tmp_path):
+    (one,) = ct_slices(small, PatientName=NAME)[:1]
+    one.PixelData = NAME.encode() + one.PixelData[len(NAME) :]
+    save_slices([one], tmp_path / "in")
+    with pytest.raises(bayeslung.InputError, match=r"File \d+: Its pixel data holds the patient's name"):
+        bayeslung.anonymize(tmp_path / "in", tmp_path / "out", key=tmp_path / "key")
 
 
 def anonymous(small, folder, *people):

@@ -1,13 +1,10 @@
 """`anonymize`: de-identified copies of DICOM files."""
 
 import os
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pydicom import Dataset
-
-from bayeslung.hospital.anonymous_copies import fit_to_copy, write_copy
+from bayeslung.hospital.anonymous_copies import fit_to_copy, in_batches, write_copies
 from bayeslung.hospital.pseudonyms import pseudonyms_of
 from bayeslung.hospital.site_key import SiteKey
 from bayeslung.runtime.errors import InputError
@@ -45,10 +42,8 @@ def anonymize(
     with naming("Source", path), open_instances(path.absolute()) as instances:
         kept = fit_to_copy(instances)
         site = SiteKey.at(key_path)
-        # Headers are read again, which is quicker than sending them. An open ZIP cannot be sent at all.
-        files = [replace(one, header=Dataset()) for one in kept]
-        copies = list(zip(files, pseudonyms_of(kept, site), strict=True))
-        task = partial(write_copy, folder.absolute(), site, keep_age_sex)
-        are_loose = path.is_dir() and all((path / one.name).is_file() for one in kept)
-        written = parallel_map(task, copies, title="De-identifying", workers=workers if are_loose else 1)
-        return list(dict.fromkeys(folder / one.relative_to(folder.absolute()) for one in written))
+        batches = in_batches(kept, pseudonyms_of(kept, site))
+        task = partial(write_copies, folder.absolute(), site, keep_age_sex)
+        are_loose = path.is_dir() and all((path / one.name).is_file() for one in kept)  # an open ZIP cannot be sent
+        written = parallel_map(task, batches, title="De-identifying", workers=workers if are_loose else 1)
+        return list(dict.fromkeys(folder / copy for batch in written for copy in batch))

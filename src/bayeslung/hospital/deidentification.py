@@ -5,8 +5,10 @@ The profile lists what to remove. Text can be typed into any attribute, so all o
 
 import datetime
 import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from dicomanonymizer.dicom_anonymization_databases import dicomfields_2026c as table
@@ -16,6 +18,7 @@ from pydicom.multival import MultiValue
 from pydicom.tag import Tag
 
 from bayeslung.hospital.pseudonyms import Pseudonym
+from bayeslung.hospital.repeats import Element, Remembered, encoded, stored_forms
 from bayeslung.hospital.site_key import SiteKey
 from bayeslung.runtime.errors import InputError
 
@@ -64,29 +67,67 @@ def has_burned_in_text(header: Dataset) -> bool:
     return str(header.get("BurnedInAnnotation", "")).strip().upper() == "YES"
 
 
-def deidentify(dataset: Dataset, key: SiteKey, pseudonym: Pseudonym, *, keep_age_sex: bool = False) -> Dataset:
-    """Change a dataset in place, and return it."""
-    known = _known_words(dataset)
-    kept = {name: dataset.get(name) for name in ("PatientAge", "PatientSex") if keep_age_sex}
-    pixels = (dataset.get("PixelData") or b"").lower()
-    if any(len(word) >= 6 and word.encode() in pixels for word in known):
-        raise InputError("Its pixel data holds the patient's name or ID as text. Export it uncompressed.")
-    pattern = "|".join(re.escape(word) if len(word) > 6 else f"(?<![a-z]){re.escape(word)}(?![a-z])" for word in known)
-    _Cleaner(key, key.shift(pseudonym.id), re.compile(pattern or "$^", re.IGNORECASE)).clean(dataset)
+@dataclass(eq=False)
+class Deidentifier:
+    """It is quickest on the slices of one series, one after another."""
+
+    key: SiteKey
+    keep_age_sex: bool = False
+    _words: Remembered[set[str]] = field(default_factory=lambda: Remembered(lambda _, one: _known_words(one)))
+    _cleaners: dict[tuple[str, frozenset[str]], Remembered[Element | None]] = field(default_factory=dict)
+
+    def deidentify(self, dataset: Dataset, pseudonym: Pseudonym) -> None:
+        """Change a dataset in place."""
+        forms = stored_forms(dataset)
+        known = frozenset().union(*self._words.of_each(dataset, forms).values())
+        kept = {name: dataset.get(name) for name in ("PatientAge", "PatientSex") if self.keep_age_sex}
+        pixels = (dataset.get("PixelData") or b"").lower()
+        if any(len(word) >= 6 and word.encode() in pixels for word in known):
+            raise InputError("Its pixel data holds the patient's name or ID as text. Export it uncompressed.")
+        for tag, element in self._cleaner(pseudonym, known).of_each(dataset, forms).items():
+            if element is None:
+                del dataset[tag]
+            else:
+                dataset[tag] = element
+        _relabel(dataset, pseudonym, kept)
+
+    def _cleaner(self, pseudonym: Pseudonym, known: frozenset[str]) -> Remembered[Element | None]:
+        if (pseudonym.id, known) not in self._cleaners:
+            cleaner = _Cleaner(self.key, self.key.shift(pseudonym.id), _any_of(known))
+            self._cleaners[pseudonym.id, known] = Remembered(cleaner.encoded)
+        return self._cleaners[pseudonym.id, known]
+
+
+def _any_of(words: Iterable[str]) -> re.Pattern[str]:
+    """A short word counts only where it stands alone."""
+    patterns = (re.escape(word) if len(word) > 6 else f"(?<![a-z]){re.escape(word)}(?![a-z])" for word in words)
+    return re.compile("|".join(patterns) or "$^", re.IGNORECASE)
+
+
+def _relabel(dataset: Dataset, pseudonym: Pseudonym, kept: Mapping[str, Any]) -> None:
+    """Put in the pseudonym, any age and sex that are `kept`, and the record of what was done."""
     dataset.PatientID = pseudonym.id
     dataset.PatientName = f"{_DUMMY}^{pseudonym.id}^{pseudonym.birth_token}".removesuffix("^")
     methods = [_BASIC_PROFILE, _MODIFIED_DATES]
-    if keep_age_sex:
+    if kept:
         methods.append(_PATIENT_CHARACTERISTICS)
         dataset.PatientSex = kept["PatientSex"] if kept["PatientSex"] in ("F", "M", "O") else ""
         if age := re.fullmatch(r"(\d{3})([DWMY])", kept["PatientAge"] or ""):
             dataset.PatientAge = f"{min(int(age[1]), _OLDEST):03d}Y" if age[2] == "Y" else age[0]
-    dataset.PatientIdentityRemoved, dataset.LongitudinalTemporalInformationModified = "YES", "MODIFIED"
-    dataset.DeidentificationMethod = "bayeslung: PS3.15 basic profile, shifted dates, no free text"
-    dataset.DeidentificationMethodCodeSequence = [_code(*method) for method in methods]
-    syntax, dataset.file_meta, dataset.preamble = dataset.file_meta.TransferSyntaxUID, FileMetaDataset(), None
+    dataset.update(_record(tuple(methods), dataset.original_encoding))
+    syntax = dataset.file_meta.TransferSyntaxUID
+    dataset.file_meta, dataset.preamble = FileMetaDataset(), None
     dataset.file_meta.TransferSyntaxUID = syntax
-    return dataset
+
+
+@cache
+def _record(methods: tuple[tuple[str, str], ...], encoding: tuple[Any, Any]) -> dict[Any, Any]:
+    record = Dataset()
+    record.set_original_encoding(*encoding)
+    record.PatientIdentityRemoved, record.LongitudinalTemporalInformationModified = "YES", "MODIFIED"
+    record.DeidentificationMethod = "bayeslung: PS3.15 basic profile, shifted dates, no free text"
+    record.DeidentificationMethodCodeSequence = [_code(*method) for method in methods]
+    return {element.tag: encoded(record, element) for element in record}
 
 
 def _code(value: str, meaning: str) -> Dataset:
@@ -95,14 +136,15 @@ def _code(value: str, meaning: str) -> Dataset:
     return item
 
 
-def _known_words(dataset: Dataset) -> set[str]:
-    """The names and identifiers in the attributes that are meant for them, to be looked for in all that is kept."""
-    words = set()
-    for element in dataset.iterall():
-        if element.VR == "PN":
-            words |= {word for word in re.split(r"[\W_]+", str(element.value or "")) if len(word) >= 3}
-        elif element.keyword in _IDENTIFIERS and len(str(element.value or "")) >= 4:
-            words.add(str(element.value))
+def _known_words(element: DataElement) -> set[str]:
+    """The names and identifiers in an attribute that is meant for them, to be looked for in all that is kept."""
+    if element.VR == "SQ":
+        return {word for item in element.value for inner in item for word in _known_words(inner)}
+    words = []
+    if element.VR == "PN":
+        words = [word for word in re.split(r"[\W_]+", str(element.value or "")) if len(word) >= 3]
+    elif element.keyword in _IDENTIFIERS and len(str(element.value or "")) >= 4:
+        words = [str(element.value)]
     return {word.lower() for word in words} - {_DUMMY.lower()}
 
 
@@ -112,22 +154,28 @@ class _Cleaner:
     shift: datetime.timedelta
     known: re.Pattern[str]
 
-    def clean(self, dataset: Dataset, dummy: bool = False) -> None:
-        for element in list(dataset):
-            tag, keyword = element.tag, element.keyword
-            action = _ACTIONS.get(tag, "dummy" if dummy else None)
-            if keyword in _KEPT_DATES | _KEPT_TIMES:
-                action = None
-            unknown = not keyword or tag.is_private or tag.group >> 8 in (0x50, 0x60) or tag.element == 0
-            if unknown or action == "remove" or (element.VR in _BINARY and keyword != "PixelData"):
-                del dataset[tag]
-            elif action == "empty":
-                element.clear()
-            elif element.VR == "SQ":
-                for item in element.value:
-                    self.clean(item, action == "dummy")
-            elif not element.is_empty and keyword != "SpecificCharacterSet":
-                self._replace(element, action == "dummy")
+    def encoded(self, dataset: Dataset, element: DataElement) -> Element | None:
+        return encoded(dataset, element) if self._clean(element, dummy=False) else None
+
+    def _clean(self, element: DataElement, *, dummy: bool) -> bool:
+        """Change an element in place, and say whether it stays."""
+        tag, keyword = element.tag, element.keyword
+        action = _ACTIONS.get(tag, "dummy" if dummy else None)
+        if keyword in _KEPT_DATES | _KEPT_TIMES:
+            action = None
+        unknown = not keyword or tag.is_private or tag.group >> 8 in (0x50, 0x60) or tag.element == 0
+        if unknown or action == "remove" or (element.VR in _BINARY and keyword != "PixelData"):
+            return False
+        if action == "empty":
+            element.clear()
+        elif element.VR == "SQ":
+            for item in element.value:
+                for inner in list(item):
+                    if not self._clean(inner, dummy=action == "dummy"):
+                        del item[inner.tag]
+        elif not element.is_empty and keyword != "SpecificCharacterSet":
+            self._replace(element, action == "dummy")
+        return True
 
     def _replace(self, element: DataElement, dummy: bool) -> None:
         if element.VR in (*_TEXT, "CS", "UI", "DA", "DT", "TM", "AS"):

@@ -67,14 +67,22 @@ class Instance:
 
     def whole(self) -> pydicom.Dataset:
         """With its pixels as they are stored."""
+        with self.undecoded() as dataset:
+            for _ in dataset.iterall():
+                pass
+        return dataset
+
+    @contextmanager
+    def undecoded(self) -> Iterator[pydicom.Dataset]:
+        """The whole file. Values are decoded when they are asked for, so damage can come to light within the block."""
         try:
             with self.open() as file:
                 dataset = _dataset(io.BytesIO(file.read()))
-            for _ in dataset.iterall():  # values are decoded only when they are asked for
-                pass
+            yield dataset
+        except InputError:
+            raise
         except DAMAGE as error:
             raise InputError(f"{self.name} cannot be read ({error}). Copy or export it again.") from error
-        return dataset
 
     def pixels(self, frame: int | None = None) -> np.ndarray:
         """Stored values of all frames or of one, shape (frames, rows, columns)."""
