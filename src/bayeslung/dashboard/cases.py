@@ -154,6 +154,9 @@ class Case:
         nodule_id, number = self.nodule(name)
         self._change(f"removed nodule {number}", lambda record: (marking.without_nodule(record, nodule_id), {}))
 
+    def dismiss_possible(self, point_mm: list[float]) -> None:
+        self._change("dismissed a possible nodule", lambda record: (marking.without_possible(record, point_mm), {}))
+
     def take_step(self, stack: Stack) -> None:
         """Undo the last change, whoever made it, or redo the last one that was undone."""
         with self.changing() as before:

@@ -1,5 +1,6 @@
 """What a user can do to a case's nodules: add, correct, confirm, pair and remove. Nothing here stores anything."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -9,6 +10,7 @@ from bayeslung.assessing.retouching import Stroke, drawn_by_hand, retouched
 from bayeslung.clinical.facts import SIZES
 from bayeslung.dashboard.comparing import compared
 from bayeslung.dashboard.editing import nodule_of, with_descriptors_in_place
+from bayeslung.dashboard.errors import ConflictError
 from bayeslung.dashboard.linking import links_of
 from bayeslung.dashboard.outlines import Outlines, stored_mark
 from bayeslung.dashboard.readings import stored_marks, stored_reading
@@ -122,3 +124,11 @@ def with_confirmed(record: CaseRecord, nodule_id: str) -> CaseRecord:
 def without_nodule(record: CaseRecord, nodule_id: str) -> CaseRecord:
     nodule = nodule_of(record, nodule_id)
     return record.with_mark(nodule, replace(nodule, state="dismissed", inputs={}, finding=None, pairing=None))
+
+
+def without_possible(record: CaseRecord, point_mm: list[float]) -> CaseRecord:
+    near = [one for one in record.possible if one.is_at(point_mm)]
+    if not near:
+        raise ConflictError("No possible nodule is listed there. It may have been dismissed meanwhile.")
+    nearest = min(near, key=lambda one: math.dist(one.centre_mm, point_mm))
+    return replace(record, dismissed_possible=[*record.dismissed_possible, nearest])

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from bayeslung.assessing.marks import Pairing
 from bayeslung.assessing.signature import Signature
 from bayeslung.dashboard.growth_records import ResolvedRecord
-from bayeslung.dashboard.scan_records import MarkRecord, ScanRecord, Typed
+from bayeslung.dashboard.scan_records import MarkRecord, PossibleRecord, ScanRecord, Typed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +67,7 @@ class CaseRecord:
         pneumonia: Whether the opacities are to be measured, if a user said so. Otherwise the site decides.
         series: The key of the series that a user chose.
         has_additions: Whether a user uploaded more files to it.
+        dismissed_possible: The possible nodules that a reader holds to be none. They outlive a new reading.
     """
 
     scan: ScanRecord | None = None
@@ -86,6 +87,7 @@ class CaseRecord:
     series: str = ""
     has_additions: bool = False
     signatures: list[SignatureRecord] = field(default_factory=list)
+    dismissed_possible: list[PossibleRecord] = field(default_factory=list)
 
     @classmethod
     def read(cls, text: str) -> CaseRecord:
@@ -98,6 +100,12 @@ class CaseRecord:
     def nodules(self) -> list[MarkRecord]:
         """The marks that are assessed, in the order of their numbers."""
         return [mark for mark in self.marks if mark.state != "dismissed"]
+
+    @property
+    def possible(self) -> list[PossibleRecord]:
+        """The search's possible nodules, without those that were dismissed."""
+        found = self.scan.possible if self.scan else []
+        return [one for one in found if not any(map(one.repeats, self.dismissed_possible))]
 
     @property
     def has_chosen_prior(self) -> bool:
@@ -116,7 +124,7 @@ class CaseRecord:
         as_found = all(mark.origin == "mask" or mark.state == "proposed" for mark in self.nodules)
         described = any(mark.inputs or mark.is_kept or mark.pairing for mark in self.nodules)
         removed = any(mark.origin != "click" and mark.state == "dismissed" for mark in self.marks)
-        return bool(self.signatures) or not as_found or described or removed
+        return bool(self.signatures or self.dismissed_possible) or not as_found or described or removed
 
     def pairing_of(self, mark: MarkRecord) -> Pairing | None:
         holds = mark.pairing and self.prior and mark.pairing.case == self.prior.case

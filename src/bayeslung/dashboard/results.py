@@ -52,8 +52,12 @@ def assessment_of(site: Site, record: CaseRecord) -> Assessment:
         seed=defaults.SEED,
         warnings=warnings,
     )
-    resolved = [gone.restored() for gone in record.resolved]
-    whole = replace(record.scan.restored_findings(), resolved=resolved, follow_up_review=record.follow_up_review)
+    whole = replace(
+        record.scan.restored_findings(),
+        possible=[one.restored() for one in record.possible],
+        resolved=[gone.restored() for gone in record.resolved],
+        follow_up_review=record.follow_up_review,
+    )
     return conclude(whole, [nodule.restored_finding() for nodule in record.nodules], request)
 
 

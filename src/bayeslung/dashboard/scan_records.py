@@ -1,6 +1,7 @@
 """What the dashboard stores of a scan and its nodules. Like those of `records.py`, these types are the format."""
 
 import datetime
+import math
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal, Self
 
@@ -14,6 +15,8 @@ from bayeslung.scans.patient import Patient
 
 Typed = dict[str, str | bool | int | float | None]
 """Inputs as the user typed them. None is a blank that overrules the header."""
+
+_SAME_CANDIDATE_MM = 3
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,13 @@ class PossibleRecord:
     def restored(self) -> Possible:
         detection = Detection(**asdict(self.detection))
         return Possible(centre_mm=self.centre_mm, image=self.image, diameter_mm=self.diameter_mm, detection=detection)
+
+    def is_at(self, point_mm: list[float]) -> bool:
+        return math.dist(self.centre_mm, point_mm) <= _SAME_CANDIDATE_MM
+
+    def repeats(self, seen: PossibleRecord) -> bool:
+        """Whether it is what was `seen` before. Late slices can show that to be only the tip of something larger."""
+        return self.is_at(seen.centre_mm) and self.diameter_mm <= seen.diameter_mm + _SAME_CANDIDATE_MM
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -241,6 +251,7 @@ class ScanRecord:
         return replace(self, search=search, possible=possible, search_review=whole.search_review)
 
     def restored_findings(self) -> ScanFindings:
+        """Without the possible nodules, since the case knows which of those a reader has dismissed."""
         return ScanFindings(
             description=self.description,
             header=dict(self.header),
@@ -248,7 +259,6 @@ class ScanRecord:
             models=_estimates(self.models),
             review=self.review,
             search=Search(**asdict(self.search)) if self.search else None,
-            possible=[one.restored() for one in self.possible],
             search_review=self.search_review,
             pneumonia=Opacity(**asdict(self.pneumonia)) if self.pneumonia else None,
             pneumonia_review=self.pneumonia_review,

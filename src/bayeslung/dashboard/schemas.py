@@ -70,6 +70,10 @@ class Click(_Request):
     insist: StrictBool = Field(False, description="Outline it even if it seems to be no nodule, and flag it.")
 
 
+class PossibleNodule(_Request):
+    at: Point = Field(description="Its `centre_mm`, from the assessment's `possible`.")
+
+
 class BrushStroke(_Request):
     points: list[Point] = Field(min_length=1, max_length=2000)
     radius_mm: Annotated[float, Field(ge=0.1, le=40), Number]

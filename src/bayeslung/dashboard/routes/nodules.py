@@ -8,7 +8,15 @@ from starlette.concurrency import run_in_threadpool
 from bayeslung.dashboard.added_masks import add_masks
 from bayeslung.dashboard.arrivals import Upload
 from bayeslung.dashboard.routes.common import MULTIPART, TheCase, answer
-from bayeslung.dashboard.schemas import BrushStroke, Click, Described, EarlierNodule, NoduleChanges, Retouch
+from bayeslung.dashboard.schemas import (
+    BrushStroke,
+    Click,
+    Described,
+    EarlierNodule,
+    NoduleChanges,
+    PossibleNodule,
+    Retouch,
+)
 from bayeslung.dashboard.uploads import receive_upload
 
 router = APIRouter()
@@ -76,4 +84,11 @@ def confirm_nodule(case: TheCase, nodule: Nodule) -> Response:
 def delete_nodule(case: TheCase, nodule: Nodule) -> Response:
     """The later ones' numbers move up, and their IDs stay."""
     case.delete_nodule(nodule)
+    return answer(case)
+
+
+@router.post("/cases/{case}/possible/dismiss", response_model=Described)
+def dismiss_possible(case: TheCase, possible: PossibleNodule) -> Response:
+    """Say that a possible nodule is none, which takes it out of the report."""
+    case.dismiss_possible(possible.at)
     return answer(case)

@@ -39,9 +39,18 @@ export function accept(open) {
 
 export async function remove(open) {
   const number = chosenOf(open)?.number;
-  if (!(await decide(open, "DELETE", ""))) return;
+  if (await decide(open, "DELETE", "")) sayWithUndo(open, `Nodule ${number} is removed.`);
+}
+
+export async function dismissPossible(open, at) {
+  commitDrafts(open);
+  if (await change(open, "POST", "/possible/dismiss", { at })) sayWithUndo(open, "The possible nodule is dismissed.");
+}
+
+// The offer holds only until the next change.
+function sayWithUndo(open, text) {
   const { version } = open.described;
-  say(`Nodule ${number} is removed.`, { title: "Undo", run: () => takeStep(open, "undo", version) });
+  say(text, { title: "Undo", run: () => takeStep(open, "undo", version) });
 }
 
 // A nodule that comes back, or changes back, is shown.

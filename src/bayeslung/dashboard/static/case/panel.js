@@ -8,7 +8,7 @@ import { moveTo } from "../viewer/moving.js";
 import { change } from "./changes.js";
 import { beginSigning, copyReport, openReport, saveExport, send } from "./exports.js";
 import { chooser, firstFields, historyFields, noduleFields, studyFields } from "./fields.js";
-import { accept, addAt, addMasks, choose, pair, remove, takeStep } from "./nodules.js";
+import { accept, addAt, addMasks, choose, dismissPossible, pair, remove, takeStep } from "./nodules.js";
 import * as results from "./results.js";
 import { bySuspicion, chosenOf, nodulesOf } from "./showing.js";
 
@@ -104,11 +104,13 @@ function possibleNodules(open) {
   const { assessment, words } = open.described;
   return h("section", { id: "possible-nodules" },
     h("h3", {}, "Possible nodules"),
-    assessment.possible.length === 0 && muted("The search lists none."),
-    assessment.possible.map(({ centre_mm }, at) => h("div", { key: String(centre_mm), class: "bar unwrapped" },
-      h("span", { class: "grow muted" }, words.possible[at]),
-      button(`show-possible-${at}`, "Show", () => moveTo(open, centre_mm)),
-      button(`add-possible-${at}`, "Assess", () => addAt(open, centre_mm, { insist: true, move: true }), { once: true }))));
+    assessment.possible.length === 0 && muted("None is listed."),
+    assessment.possible.map(({ centre_mm }, at) => h("div", { key: String(centre_mm) },
+      muted(words.possible[at]),
+      h("div", { class: "bar" },
+        button(`show-possible-${at}`, "Show", () => moveTo(open, centre_mm)),
+        button(`add-possible-${at}`, "Assess", () => addAt(open, centre_mm, { insist: true, move: true }), { once: true }),
+        button(`dismiss-possible-${at}`, "Dismiss", () => dismissPossible(open, centre_mm), { once: true })))));
 }
 
 function setAside({ set_aside }) {
