@@ -265,6 +265,25 @@ def test_the_earlier_scan_scrolls_along_and_a_match_is_corrected(server, page, t
     expect(page.locator("#toast")).to_have_text("Not saved: The days between must be a whole number.")
 
 
+def test_a_signed_case_that_then_fails_still_opens_its_report_and_warns_before_deletion(server, page, two_nodules):
+    slices = ct_slices(two_nodules[0], PatientID="")
+    case = server.add(as_files(slices[:20]))["id"]
+    server.client.post(f"/api/cases/{case}/sign", json={"name": "Roe, Ann"}).raise_for_status()
+    server.client.post("/api/cases", files=as_files(slices[24:]))
+    assert server.settled(case, revision=2)["status"] == "failed"
+    page.goto(f"{server.link}&case={case}")
+    expect(page.locator("#standing")).to_have_text("Changed since signed")
+    with page.expect_popup() as opened:
+        page.click("#absent #signed-0")
+    expect(opened.value.locator("body")).to_contain_text("Signed by Roe, Ann")
+
+    page.click("#absent a")
+    asked = []
+    page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
+    page.click(f"#delete-{case}")
+    assert asked == ["Delete Doe, Jane and all of its files, with its signed report?"]
+
+
 def test_the_list_pages_deletes_hides_and_opens_in_a_new_tab(server, page):
     for number in range(100):
         server.client.post("/api/cases", files=[("files", (f"paged{number}.txt", b"x"))], data={"label": " "})

@@ -20,7 +20,7 @@ from bayeslung.dashboard.opacities import with_pneumonia
 from bayeslung.dashboard.outlines import Outlines
 from bayeslung.dashboard.readings import stored_reading
 from bayeslung.dashboard.records import CaseRecord
-from bayeslung.dashboard.results import NO_RESULT, result_columns
+from bayeslung.dashboard.results import no_result_columns, result_columns
 from bayeslung.dashboard.scan_files import ScanFiles
 from bayeslung.dashboard.site import CaseLocks, Site
 from bayeslung.dashboard.undoing import Stack, Step, add_step, last_step, take_step
@@ -123,7 +123,7 @@ class Case:
             raise InputError("The study has no such series.")
         with _CHANGING.of(self.id), self.site.database.writing():
             row = self.row() if self.row().status == "failed" else self.ready()
-            self.site.database.save(self.id, replace(row.record, series=key), {}, **NO_RESULT)
+            self.site.database.save(self.id, replace(row.record, series=key), {}, **no_result_columns(row.record))
             self.site.database.queue(self.id, 0)
             audit.note(self.site, self.user, "changed", self.id, "chose another series")
 

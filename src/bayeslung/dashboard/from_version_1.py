@@ -14,7 +14,7 @@ from bayeslung.dashboard.comparing import compared_again
 from bayeslung.dashboard.originals import Identity, Originals
 from bayeslung.dashboard.outlines import outline_bytes
 from bayeslung.dashboard.records import CaseRecord, PriorRecord, SentRecord
-from bayeslung.dashboard.results import NO_RESULT, SENT, result_columns, result_hash
+from bayeslung.dashboard.results import SENT, no_result_columns, result_columns, result_hash
 from bayeslung.dashboard.scan_records import FindingRecord, MarkRecord, ScanRecord
 from bayeslung.dashboard.site import Site
 from bayeslung.runtime.errors import InputError
@@ -66,7 +66,7 @@ def _migrate_case(site: Site, row: Json) -> None:
     columns = {"assessment": assessment, "sent": sent.text(), "patient": identity.pseudonym, "attempts": attempts}
     site.database.save(case, record, outlines, **columns)
     if lost and row["status"] == "ready":
-        site.database.update(case, **NO_RESULT)
+        site.database.update(case, **no_result_columns(record))
         site.database.queue(case, 0)
 
 

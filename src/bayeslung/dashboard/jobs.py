@@ -24,9 +24,9 @@ from bayeslung.dashboard.opacities import with_pneumonia_or_why_not
 from bayeslung.dashboard.records import CaseRecord
 from bayeslung.dashboard.rereading import reread
 from bayeslung.dashboard.results import (
-    NO_RESULT,
     SENT,
     SENT_UNSEARCHED,
+    no_result_columns,
     result_columns,
     sent_message,
     unprompted_result,
@@ -96,7 +96,7 @@ def _finish(site: Site, row: Row, outcome: Columns) -> None:
             site.database.update(row.id, **outcome)
         if outcome.get("status") == "failed":
             # A result from fewer slices must not stand for the series as it is now.
-            site.database.update(row.id, **NO_RESULT)
+            site.database.update(row.id, **no_result_columns(row.record))
             queue_later_scans(site, row.id)
 
 
@@ -143,7 +143,7 @@ def _update(site: Site, case: str) -> None:
         record = read.record
         with database.writing():
             database.forget_steps(case)
-            database.save(case, record, read.outlines, **read.columns, **NO_RESULT)
+            database.save(case, record, read.outlines, **read.columns, **no_result_columns(record))
         if before:
             shutil.rmtree(site.files(case, before.revision).folder, ignore_errors=True)
     elif row.assessment and is_up_to_date(site, case, record):

@@ -23,13 +23,6 @@ SENT_UNSEARCHED = "Sent to the PACS, without the results of the search"
 SIGNED_SINCE = "Signed since it was sent to the PACS"
 OUTDATED = "Changed since it was sent to the PACS"
 
-NO_RESULT: Columns = {
-    **dict.fromkeys(("assessment", "risk", "risk_low", "risk_high", "recall_from", "recall_by")),
-    "review": 0,
-    "next_step": "",
-    "reading": "unread",
-    "searched": False,
-}
 
 _ASSESSMENT = TypeAdapter(Assessment)
 
@@ -79,6 +72,17 @@ def result_columns(site: Site, record: CaseRecord, sent: SentRecord) -> Columns:
         "risk_high": highest and highest.high,
         "review": len(assessment.review) + sum(len(nodule.review) for nodule in assessment.nodules),
         "next_step": _next_step(assessment),
+    }
+
+
+def no_result_columns(record: CaseRecord) -> Columns:
+    """Of a case that is read again, or has failed. What was signed before still stands."""
+    return {
+        **dict.fromkeys(("assessment", "risk", "risk_low", "risk_high", "recall_from", "recall_by")),
+        "review": 0,
+        "next_step": "",
+        "reading": "changed" if record.signatures else "unread",
+        "searched": False,
     }
 
 

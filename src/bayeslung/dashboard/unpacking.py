@@ -19,7 +19,7 @@ from bayeslung.dashboard.database import Row
 from bayeslung.dashboard.file_names import FileNames, in_upload_order
 from bayeslung.dashboard.originals import LOST, Originals, instance_name, replacing_slice
 from bayeslung.dashboard.records import CaseRecord
-from bayeslung.dashboard.results import NO_RESULT
+from bayeslung.dashboard.results import no_result_columns
 from bayeslung.dashboard.shelving import cases_like, keys_of
 from bayeslung.dashboard.site import Site
 from bayeslung.dashboard.upload_contents import Contents, pointing_to, voxels_of
@@ -101,7 +101,7 @@ class _Unpacking:
             record = known.record.with_choices_of(self.record)
             if record != known.record:
                 database.forget_steps(case)
-                database.update(case, **NO_RESULT)
+                database.update(case, **no_result_columns(record))
             if has_news or record != known.record or known.status == "failed":
                 database.queue(case, time.time())
             database.save(case, replace(record, has_additions=record.has_additions or has_news), {})

@@ -10,13 +10,15 @@ export async function saveExport(open, name) {
   save(await call(`cases/${open.id}/export/${name}`, { read: "blob" }), `${open.id.slice(0, 6)}-${name}`);
 }
 
-// The tab is opened at once, as a browser allows that only straight after a click.
+// The tab is opened at once, as a browser allows that only straight after a click. A report that was signed
+// does not depend on what is typed now.
 export async function openReport(open, signature) {
   const tab = window.open();
   if (!tab) return say("The browser did not open the report. Allow this page to open tabs.");
+  const isCurrent = signature === undefined;
   try {
-    if (!(await saved(open))) return tab.close();
-    const query = signature === undefined ? "" : `?signature=${signature}`;
+    if (isCurrent && !(await saved(open))) return tab.close();
+    const query = isCurrent ? "" : `?signature=${signature}`;
     tab.location = addressOf(await call(`cases/${open.id}/report${query}`, { read: "blob" }));
   } catch (error) {
     tab.close();

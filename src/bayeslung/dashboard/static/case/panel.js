@@ -11,6 +11,7 @@ import { chooser, firstFields, historyFields, noduleFields, studyFields } from "
 import { accept, addAt, addMasks, choose, dismissPossible, pair, remove, takeStep } from "./nodules.js";
 import * as results from "./results.js";
 import { bySuspicion, chosenOf, nodulesOf } from "./showing.js";
+import { signatures } from "./signing.js";
 
 export function panel(open) {
   const nodule = chosenOf(open);
@@ -152,13 +153,6 @@ function recall(open) {
   return h("section", { id: "follow-up", class: "bar" },
     "Follow-up:", followUp(follow_up), h("span", { class: "grow" }),
     follow_up.state !== "done" && button("close-follow-up", isClosed ? "Reopen" : "Close", toggle, { once: true, title: "A closed follow-up is no longer listed as due" }));
-}
-
-function signatures(open) {
-  const signed = isHidden() ? [] : open.described.signatures;
-  return signed.length > 0 && h("section", { id: "signatures" }, signed.map(([title], at) => h("div", { class: "bar unwrapped" },
-    h("span", { class: "grow" }, title),
-    button(`signed-${at}`, "Open", () => openReport(open, at)))));
 }
 
 function actions(open) {

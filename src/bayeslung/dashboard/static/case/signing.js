@@ -1,9 +1,16 @@
-// The dialog in which a report is signed, and then offered for sending.
+// The dialog in which a report is signed and then offered for sending, and the list of what was signed.
 
 import { h } from "../dom.js";
 import { button, captionOf, caseName, joined, muted, patientDetails } from "../parts.js";
-import { state, update } from "../state.js";
-import { send, sign } from "./exports.js";
+import { isHidden, state, update } from "../state.js";
+import { openReport, send, sign } from "./exports.js";
+
+export function signatures(open) {
+  const signed = isHidden() ? [] : open.described.signatures;
+  return signed.length > 0 && h("section", { id: "signatures" }, signed.map(([title], at) => h("div", { class: "bar unwrapped" },
+    h("span", { class: "grow" }, title),
+    button(`signed-${at}`, "Open", () => openReport(open, at)))));
+}
 
 export function signingDialog(open) {
   const { signing } = open;

@@ -5,7 +5,7 @@ import { captionOf, caseName, fileNotesOf, joined, muted, patientDetails, studyD
 import { viewer } from "../viewer/view.js";
 import { seriesField } from "./fields.js";
 import { panel } from "./panel.js";
-import { signingDialog } from "./signing.js";
+import { signatures, signingDialog } from "./signing.js";
 
 const STANDING = { signed: "✓ Signed", changed: "Changed since signed" };
 
@@ -34,5 +34,6 @@ export function caseView(open) {
     h("p", { class: (hasFailed || open.problem) && "flag" }, open.problem || (hasFailed ? described.message : waiting)),
     described && fileNotesOf(described).map((note) => muted(note)),
     hasFailed && h("div", { class: "fields" }, seriesField(open)),
+    described && signatures(open),
     h("a", { href: "#" }, "Back to the worklist"));
 }
