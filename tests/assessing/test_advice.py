@@ -220,6 +220,9 @@ def test_on_a4_each_nodule_has_one_page_and_each_page_says_whose_it_is(desk, two
         page.set_content(desk.get(f"{case}/report").decode())
         page.pdf(path=tmp_path / "report.pdf", prefer_css_page_size=True)
         shown = page.inner_text("body")
+        paragraphs = (page.locator(".nodule p", has_text=text).first for text in ("is scored as", "It holds among"))
+        note_size, meaning_size = (one.evaluate("one => getComputedStyle(one).fontSize") for one in paragraphs)
+    assert note_size == meaning_size
     pages = [" ".join(text.split()) for text in program("pdftotext", tmp_path / "report.pdf", "-").split("\f")[:-1]]
     assert [("Measurements" in text, "Suspicion. Uses" in text) for text in pages] == [
         *[(False, False)] * 2,  # the summary, and then and now
