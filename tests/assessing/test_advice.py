@@ -68,6 +68,21 @@ def test_the_most_suspicious_nodule_leads_and_each_is_of_its_own_kind(lung):
     assert both.text.impression.startswith("The most suspicious of 2 nodules is nodule 2: a spiculated solid nodule")
 
 
+def test_of_two_equally_urgent_steps_the_sooner_is_the_studys(two_nodules):
+    glass = {"1:density": "ground-glass", "1:diameter_mm": 28, "1:margin": "spiculated", "1:change": "stable"}
+    solid = {"2:density": "solid", "2:diameter_mm": 7, "2:margin": "smooth", "2:change": "stable"}
+    found = assess(two_nodules[0], mask=two_nodules[1:], inputs=glass | solid, setting="incidental", **PERSON)
+    assert found.nodules[0].risk.mean > found.nodules[1].risk.mean
+    assert [one.guidelines[0].months for one in found.nodules] == [(24, 24), (13, 19)]
+    assert [(one.nodule, one.months) for one in found.next_step] == [(2, (13, 19))]
+
+
+def test_the_mean_diameter_is_shown_as_lung_rads_takes_it(two_nodules):
+    inputs = {"diameter_mm": 15, "short_diameter_mm": 14.9, "density": "solid", "margin": "smooth"}
+    found = assess(two_nodules[0], mask=two_nodules[1], inputs=inputs)
+    assert ("mean diameter of 15.0 mm" in found.text.findings, found.next_step[0].category) == (True, "4B")
+
+
 def lidc(data, name):
     files = (data / "lidc" / kind / f"LIDC-IDRI-{name}.nii.gz" for kind in ("images", "masks"))
     return assess(next(files), mask=next(files), **PERSON)

@@ -73,6 +73,7 @@ def grown(ratio, days):
         (nodule(9, juxtapleural="yes"), "2"),
         (nodule(9, juxtapleural="yes", change="new"), "2"),
         (nodule(10, juxtapleural="yes"), "4A"),
+        (nodule(10, short_diameter_mm=9.9, juxtapleural="yes"), "4A"),
         (nodule(9, juxtapleural="yes", change="growing"), "4B"),
         (nodule(9, juxtapleural="yes", **SPIKY), "4X"),
         (nodule(9, pleural_contact="yes"), "4A"),
@@ -131,13 +132,17 @@ def test_fleischner(facts, others, months, words):
     assert (advice.months, words in advice.next_step) == (months, True)
 
 
-@pytest.mark.parametrize(
-    "facts", [nodule(31), nodule(7, age=34), nodule(7, known_cancer="yes"), nodule(7, immunosuppressed="yes")]
-)
+@pytest.mark.parametrize("facts", [nodule(7, age=34), nodule(7, known_cancer="yes"), nodule(7, immunosuppressed="yes")])
 def test_fleischner_is_withheld_where_it_does_not_apply(facts):
     advice = fleischner(facts, ALONE)
     assert advice.withheld
     assert advice.next_step is advice.months is None
+
+
+def test_a_mass_is_outside_fleischner_and_its_work_up_is_due_now():
+    advice = fleischner(nodule(31), ALONE)
+    assert ("needs a work-up" in advice.withheld, advice.next_step, advice.months) == (True, None, (0, 0))
+    assert next_step("fleischner", nodule(29), ALONE, Doubts([nodule(29), nodule(31)])).missed_work_up == 0.5
 
 
 def test_an_unknown_history_is_named_and_gets_both_answers():

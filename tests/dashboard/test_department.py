@@ -83,6 +83,9 @@ def test_filters_and_follow_ups_and_the_table(desk, two_nodules):
     desk.upload(ct_slices(two_nodules[0], PatientID="300", StudyDate=f"{datetime.date.today():%Y%m%d}"))
     assert (found(desk, show="due"), desk.get(overdue)["follow_up"]["state"]) == ([], "done")
 
+    desk.patch(planned, setting="incidental", inputs={"diameter_mm": 35, "short_diameter_mm": 32})
+    assert found(desk, show="due") == [planned]
+
 
 @pytest.mark.parametrize(
     ("months", "days", "state"),

@@ -99,10 +99,10 @@ def conclude(scan: ScanFindings, findings: Sequence[Finding], request: Request) 
 
 
 def _next_steps(nodules: Sequence[Nodule]) -> list[Advice]:
-    """For each guideline, the nodule with the most urgent step decides. Of equals, the riskiest does."""
+    """For each guideline, the most urgent step decides, then the soonest, and then the riskiest nodule."""
     by_risk = sorted(nodules, key=lambda nodule: nodule.suspiciousness, reverse=True)
     of_guidelines = zip(*(nodule.guidelines for nodule in by_risk), strict=True)
-    steps = [max(of_each, key=lambda advice: advice.urgency) for of_each in of_guidelines]
+    steps = [max(of_each, key=lambda advice: advice.precedence) for of_each in of_guidelines]
     if len(nodules) == 1:
         return steps
     return [replace(step, notes=[f"From nodule {step.nodule}.", *step.notes]) for step in steps]
@@ -114,7 +114,7 @@ def _with_doubts(steps: list[Advice], nodules: Sequence[Nodule]) -> tuple[list[A
     without = _next_steps([one for one in nodules if one.number not in doubtful])
     noted, reasons = [], []
     for step, milder in zip_longest(steps, without):
-        if step.nodule not in doubtful or (milder and milder.urgency >= step.urgency):
+        if step.nodule not in doubtful or (milder and milder.precedence >= step.precedence):
             noted.append(step)
             continue
         reason = f"the advice rests on nodule {step.nodule}, which is only {doubtful[step.nodule]}"

@@ -22,6 +22,7 @@ from bayeslung.assessing.vocabulary import (
 from bayeslung.attribution.reasons import Reason, in_words
 from bayeslung.clinical.advice import Advice
 from bayeslung.clinical.applicability import Score
+from bayeslung.clinical.facts import to_tenths
 from bayeslung.measure.growth import Growth
 from bayeslung.runtime.phrases import capitalised, joined_words, percent, sentence
 
@@ -277,7 +278,8 @@ def _measurement(name: str, nodule: Nodule) -> Line:
     title, pattern, unit = MEASUREMENTS[name]
     measured = nodule.measurements
     if name == "mean_diameter_mm":
-        return Line(title, pattern.format((measured["diameter_mm"] + measured["short_diameter_mm"]) / 2) + unit)
+        mean_mm = (measured["diameter_mm"] + measured["short_diameter_mm"]) / 2
+        return Line(title, pattern.format(to_tenths(mean_mm)) + unit)
     note = " to ".join(map(pattern.format, nodule.intervals.get(name, ())))
     source = nodule.size_sources.get(name, "measured")
     if name == "solid_diameter_mm" and not measured[name]:

@@ -1,7 +1,8 @@
 """What a guideline advises."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bayeslung.runtime.errors import require_choice
 
@@ -9,6 +10,9 @@ SETTINGS = {"screening": "lung-rads", "incidental": "fleischner"}
 """Each with its usual guideline."""
 
 GUIDELINES = ("lung-rads", "fleischner", "bts")
+
+NOW = (0, 0)
+"""The `months` of a work-up."""
 
 
 def read_setting(setting: str | None) -> str | None:
@@ -31,7 +35,7 @@ class Step:
     """What to do next.
 
     Attributes:
-        months: The earliest and latest time of the next CT: (0, 0) for a work-up now, None for none.
+        months: The earliest and latest time of the next CT: `NOW` for a work-up, None for none.
         urgency: Orders the steps of one guideline.
     """
 
@@ -66,6 +70,12 @@ class Advice:
     more_urgent: float = 0.0
     missed_work_up: float = 0.0
 
+    @property
+    def precedence(self) -> tuple[float, ...]:
+        """Orders the advice of one guideline: by its urgency, and then by how soon it is due."""
+        first, last = self.months or (math.inf, math.inf)
+        return self.urgency, -last, -first
+
 
 @dataclass(frozen=True)
 class Guideline:
@@ -83,5 +93,9 @@ class Guideline:
             notes=list(notes),
         )
 
-    def withholds(self, why: str, urgency: int = -1) -> Advice:
-        return Advice(guideline=self.name, setting=self.setting, withheld=why, urgency=urgency)
+    def withholds(self, why: str) -> Advice:
+        return Advice(guideline=self.name, setting=self.setting, withheld=why)
+
+    def refers(self, why: str, urgency: int) -> Advice:
+        """It does not apply, because the nodule needs a work-up now."""
+        return replace(self.withholds(why), months=NOW, urgency=urgency)

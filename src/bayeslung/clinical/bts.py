@@ -7,7 +7,7 @@ from bisect import bisect_right
 from math import log
 
 from bayeslung.clinical import periods
-from bayeslung.clinical.advice import Advice, Guideline, Step
+from bayeslung.clinical.advice import NOW, Advice, Guideline, Step
 from bayeslung.clinical.facts import MASS_MM, Facts, Others, Value
 from bayeslung.clinical.scores import brock, herder
 from bayeslung.runtime.phrases import percent
@@ -20,10 +20,10 @@ _SUBSOLID_SURVEILLANCE = Step("CT at 1, 2 and 4 years from the first scan", (12,
 _YEAR = Step("CT at 12 months", (12, 12), 2)
 _QUARTER = Step("CT at 3 months", (3, 3), 4)
 _BIOPSY_OR_CT = Step("consider biopsy, or further CT", (0, 3), 5)
-_PET = Step("PET/CT, and then Herder's score", (0, 0), 6)
-_BIOPSY = Step("consider image-guided biopsy; excision or CT are alternatives", (0, 0), 6)
-_DISCUSS = Step("discuss biopsy, resection or further CT", (0, 0), 6)
-_WORK_UP = Step("work-up now, with a view to excision or other treatment", (0, 0), 7)
+_PET = Step("PET/CT, and then Herder's score", NOW, 6)
+_BIOPSY = Step("consider image-guided biopsy; excision or CT are alternatives", NOW, 6)
+_DISCUSS = Step("discuss biopsy, resection or further CT", NOW, 6)
+_WORK_UP = Step("work-up now, with a view to excision or other treatment", NOW, 7)
 
 _GROWTH = 1.25  # of the volume
 _FAST_DAYS, _SLOW_DAYS = 400, 600

@@ -50,7 +50,7 @@ COLUMNS: dict[str, Column] = {
 
 MASS_MM = 30
 COUNTED_MM = 4
-_LARGEST_NODE_MM = 10
+LARGEST_NODE_MM = 10
 
 _OF_IMAGES = re.compile(r"nodul(es?|ar)|lesions?|lobe|spicul\w+|calcifi\w+|(juxta|sub)?pleural?|lobulat\w+|cavit\w+")
 _OF_ANYTHING = re.compile(
@@ -60,6 +60,11 @@ _QUALIFIER = re.compile(
     r"[mc]m\d?|ml|hu|in|of|ct|lung|tumou?r|long|short|max|min|mean|solid|axial|rate|type|doubling|time|days"
     r"|convergence|involvement|invasion|attachment"
 )
+
+
+def to_tenths(mean_mm: float) -> float:
+    """As it is reported. The mean of two typed diameters often ends in a 5, which is always rounded up."""
+    return round(mean_mm + 1e-9, 1)
 
 
 def is_imaging(name: str) -> bool:
@@ -175,7 +180,7 @@ class Facts(PersonFacts):
     def is_typical_node(self) -> bool:
         """Whether it is a lymph node on a fissure or the pleura, with nothing that speaks against that."""
         is_plain = self.density == "solid" and self.margin == "smooth" and self.change != "growing"
-        return bool(self.juxtapleural and is_plain and round(self.mean_diameter_mm, 1) < _LARGEST_NODE_MM)
+        return bool(self.juxtapleural and is_plain and to_tenths(self.mean_diameter_mm) < LARGEST_NODE_MM)
 
     def resized(self, ratio: float, volume_ratio: float) -> Self:
         """As if every diameter, the earlier one too, had been measured that many times as long."""

@@ -6,7 +6,7 @@ Its tables are for a first finding. For a new or growing solid nodule it has no 
 from math import floor
 
 from bayeslung.clinical import periods
-from bayeslung.clinical.advice import Advice, Guideline, Step
+from bayeslung.clinical.advice import NOW, Advice, Guideline, Step
 from bayeslung.clinical.facts import MASS_MM, Facts, Others
 
 FLEISCHNER = Guideline("Fleischner 2017", "incidental")
@@ -16,7 +16,7 @@ _ENDED = Step("no further follow-up", None, 0)
 _OPTIONAL = Step("optional CT at 12 months", (12, 12), 1)
 _LATER, _HALF_YEAR, _QUARTER, _PERSISTENCE = 2, 3, 4, 5  # urgencies
 _CONSIDER_WORK_UP = Step("consider CT at 3 months, PET/CT or biopsy", (3, 3), 6)
-_WORK_UP = Step("PET/CT, biopsy or resection now", (0, 0), 7)
+_WORK_UP = Step("PET/CT, biopsy or resection now", NOW, 7)
 _MASS = 8
 
 _RISK_FACTORS = {"family_history": "a family history of lung cancer", "emphysema": "emphysema"}
@@ -26,7 +26,7 @@ _SURE_TO_WORK_UP_MM = 15
 def fleischner(facts: Facts, others: Others) -> Advice:
     """A nodule is one of several only among those of its own kind, solid or subsolid."""
     if facts.is_mass and not facts.benign_pattern:
-        return FLEISCHNER.withholds(f"a mass over {MASS_MM} mm needs a work-up, and not follow-up", _MASS)
+        return FLEISCHNER.refers(f"a mass over {MASS_MM} mm needs a work-up, and not follow-up", _MASS)
     if facts.known_cancer:
         return FLEISCHNER.withholds("it is not for people with a known cancer")
     if facts.immunosuppressed:

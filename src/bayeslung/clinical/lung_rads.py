@@ -7,8 +7,8 @@ nodule steps down only after two years.
 from bisect import bisect_right
 
 from bayeslung.clinical import periods
-from bayeslung.clinical.advice import Advice, Guideline, Step
-from bayeslung.clinical.facts import Facts, Others
+from bayeslung.clinical.advice import NOW, Advice, Guideline, Step
+from bayeslung.clinical.facts import LARGEST_NODE_MM, Facts, Others, to_tenths
 
 LUNG_RADS = Guideline("Lung-RADS v2022", "screening")
 GROWTH_MM = 1.5
@@ -19,8 +19,8 @@ _STEPS = {
     "2": Step(_ANNUAL, (12, 12), 1),
     "3": Step("CT in 6 months", (6, 6), 2),
     "4A": Step("CT in 3 months", (3, 3), 3),
-    "4B": Step(_WORK_UP, (0, 0), 4),
-    "4X": Step(_WORK_UP, (0, 0), 5),
+    "4B": Step(_WORK_UP, NOW, 4),
+    "4X": Step(_WORK_UP, NOW, 5),
 }
 _RISING = ("2", "3", "4A", "4B")
 _PET_MM = 8
@@ -43,7 +43,7 @@ def _category(facts: Facts) -> tuple[str, list[str]]:
     if facts.benign_pattern:
         return "1", ["Its calcium or fat has a benign pattern."]
     if facts.is_typical_node and not _has_grown(facts):
-        return "2", ["It is juxtapleural, smooth and under 10 mm."]
+        return "2", [f"It is juxtapleural, smooth and under {LARGEST_NODE_MM} mm."]
     if _has_grown(facts):
         category, notes = _of_growing(facts)
     elif facts.change == "new":
@@ -60,7 +60,7 @@ def _category(facts: Facts) -> tuple[str, list[str]]:
 
 def _sizes(facts: Facts) -> tuple[float, float]:
     """The mean diameters of the nodule and of its solid part, to 0.1 mm."""
-    size = round(facts.mean_diameter_mm + 1e-9, 1)
+    size = to_tenths(facts.mean_diameter_mm)
     return size, size if facts.density == "solid" else round(min(facts.solid_diameter_mm, size), 1)
 
 
@@ -121,4 +121,4 @@ def _stepped_down(facts: Facts) -> tuple[str, list[str]]:
 
 def _may_be_a_node(facts: Facts) -> bool:
     is_near = facts.pleural_contact or facts.juxtapleural
-    return bool(is_near and facts.density == "solid" and _sizes(facts)[0] < 10 and not _has_grown(facts))
+    return bool(is_near and facts.density == "solid" and _sizes(facts)[0] < LARGEST_NODE_MM and not _has_grown(facts))

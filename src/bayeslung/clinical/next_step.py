@@ -4,13 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from bayeslung.clinical.advice import SETTINGS, Advice
+from bayeslung.clinical.advice import NOW, SETTINGS, Advice
 from bayeslung.clinical.bts import bts
 from bayeslung.clinical.facts import Facts, Others
 from bayeslung.clinical.fleischner import fleischner
 from bayeslung.clinical.lung_rads import LUNG_RADS, lung_rads
 
-_NOW = (0, 0)
 _RULES: dict[str, Callable[[Facts, Others], Advice]] = {"lung-rads": lung_rads, "fleischner": fleischner, "bts": bts}
 
 
@@ -44,7 +43,7 @@ def next_step(guideline: str, facts: Facts, others: Others, doubts: Doubts) -> A
     drawn = [rule(draw, others) for draw in doubts.draws] or [advice]
     counts = Counter(_outcome(one) for one in sorted(drawn, key=lambda one: one.urgency))
     more_urgent = [one for one in drawn if one.urgency > advice.urgency and _differs(one, advice)]
-    work_ups = [one for one in more_urgent if one.months == _NOW and advice.months != _NOW]
+    work_ups = [one for one in more_urgent if one.months == NOW and advice.months != NOW]
 
     def share(count: int) -> float:
         return round(count / len(drawn), 3)
