@@ -7,6 +7,7 @@ from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
+import numpy as np
 import pydicom
 import pytest
 from desk import LARGE, SMALL, Desk
@@ -15,13 +16,16 @@ from pynetdicom import AE, evt
 from pynetdicom import sop_class as services
 
 from bayeslung.dashboard.arrivals import receive
+from bayeslung.dashboard.scan_files import ScanFiles
 from bayeslung.datasets.phantom import chest_phantom
 from bayeslung.hospital.archive import earlier_chest_series
 from bayeslung.hospital.dimse_archive import DimseArchive
 from bayeslung.hospital.network import Node, start_receiver
 from bayeslung.hospital.web_archive import WebArchive
 from bayeslung.runtime.errors import BayeslungError
+from bayeslung.scans.acquisition import Acquisition
 from bayeslung.scans.patient import Patient, read_day
+from bayeslung.scans.volume import Grid, Volume
 
 
 @cache
@@ -59,6 +63,14 @@ def test_studies_are_linked_by_date_in_whatever_order_they_come(desk):
     desk.patch(last, prior=None)
     desk.upload(screen(2022, 9))
     assert (desk.get(last)["prior"], history(desk, last)) == (None, None)
+
+
+def test_wide_pixels_do_not_make_a_stored_scans_slices_count_as_thick(tmp_path):
+    affine = np.array([[0, 0, 0.9, 0], [0, 0.9, 0, 0], [0.5, 0, 0, 0], [0, 0, 0, 1]])
+    volume = Volume(np.zeros((4, 4, 4), np.int16), Grid((4, 4, 4), affine), acquisition=Acquisition("axial", 0.5))
+    files = ScanFiles(tmp_path / "1")
+    files.save(volume, None)
+    assert files.layout().slice_mm == 0.5
 
 
 def test_a_received_follow_up_goes_to_the_pacs_under_the_earlier_tracking_uid(desk, pacs):

@@ -30,7 +30,8 @@ class Layout:
 
     @property
     def slice_mm(self) -> float:
-        return max(self.acquisition.thickness_mm or 0, float(self.grid.spacing_mm.max()))
+        no_voxels = np.broadcast_to(0, self.grid.shape)
+        return Volume(no_voxels, self.grid, acquisition=self.acquisition).slice_mm
 
     def slice_centres_mm(self) -> np.ndarray:
         indices = np.tile((np.array(self.grid.shape) - 1) / 2, (self.grid.shape[0], 1))
