@@ -10,6 +10,7 @@ import numpy as np
 from bayeslung.assessing.outcomes import outcome_words
 from bayeslung.assessing.result import Estimate, Inputs
 from bayeslung.assessing.subject import Subject
+from bayeslung.assessing.vocabulary import RISK, SUSPICION
 from bayeslung.attribution.reasons import Reason, in_words, top_reasons
 from bayeslung.models.base import Model
 from bayeslung.models.file import load_model
@@ -21,8 +22,6 @@ from bayeslung.runtime.phrases import joined_words, sentence
 from bayeslung.runtime.several import several
 from bayeslung.scans.volume import Outline, Volume
 from bayeslung.tables.spelling import find_header
-
-RISK, SUSPICION = "nlst-risk", "lidc-suspicion"
 
 ModelFiles = PathLike | Model | Sequence[PathLike | Model]
 

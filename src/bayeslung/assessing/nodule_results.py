@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from bayeslung.assessing.chosen_models import RISK, SUSPICION, Models, apply_tabular
+from bayeslung.assessing.chosen_models import Models, apply_tabular
 from bayeslung.assessing.flags import doubts_about, is_long_and_thin, notes_on, reasons_for_review
 from bayeslung.assessing.overruling import Described
 from bayeslung.assessing.result import Inputs, Nodule
+from bayeslung.assessing.vocabulary import RISK, SUSPICION
 from bayeslung.clinical.applicability import nodule_scores
 from bayeslung.clinical.facts import DESCRIPTORS, Facts, Others
 from bayeslung.clinical.next_step import next_step

@@ -8,6 +8,7 @@ import numpy as np
 from bayeslung.assessing.plain_text import plain_text, titled_parts
 from bayeslung.assessing.report_text import ReportText
 from bayeslung.assessing.search_results import Detection, Possible, Search
+from bayeslung.assessing.vocabulary import RISK
 from bayeslung.assessing.wording import AssessmentWords, Chance
 from bayeslung.attribution.reasons import Reason
 from bayeslung.clinical.advice import Advice
@@ -166,7 +167,7 @@ class Assessment:
     scan: dict[str, Any]
     series: int | None = None
     images: dict[str, int] = field(default_factory=dict)
-    risk_model: str = "nlst-risk"
+    risk_model: str = RISK
     given: dict[str, Any]
     setting: str | None
     search: Search | None = None
@@ -189,6 +190,17 @@ class Assessment:
     def text(self) -> ReportText:
         """The Findings and the Impression, ready to paste."""
         return AssessmentWords.of(self).text
+
+    @property
+    def highest_risk(self) -> Estimate | None:
+        """Among its nodules. None if no nodule has a risk."""
+        risks = [nodule.risk for nodule in self.nodules if nodule.risk]
+        return max(risks, key=lambda risk: risk.mean, default=None)
+
+    @property
+    def is_searched(self) -> bool:
+        """Whether a search was asked for, and could be made."""
+        return self.search is not None and not self.search.withheld
 
     def to_dict(self) -> dict[str, Any]:
         return {"notice": NOTICE, "text": asdict(self.text), **asdict(self)}

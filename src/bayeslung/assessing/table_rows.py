@@ -21,14 +21,13 @@ NODULE_COLUMNS = ("nodule", "id", "origin", "x", "y", "z", *_MEASURED, "risk", "
 
 def study_row(assessment: Assessment) -> dict[str, Any]:
     words = AssessmentWords.of(assessment)
-    risks = [nodule.risk for nodule in assessment.nodules if nodule.risk]
     of_nodules = [f"{nodule.title}: {reason}" for nodule in words.nodules for reason in nodule.review]
     return {
-        "searched": bool(assessment.search and not assessment.search.withheld),
+        "searched": assessment.is_searched,
         "nodules": len(assessment.nodules),
         "possible": len(assessment.possible),
         "resolved": len(assessment.resolved),
-        **_chance("risk", max(risks, key=lambda risk: risk.mean, default=None)),
+        **_chance("risk", assessment.highest_risk),
         **_steps(assessment.next_step),
         **(_opacity(assessment.pneumonia) if assessment.pneumonia else {}),
         "review": " ".join([*words.review, *of_nodules]),

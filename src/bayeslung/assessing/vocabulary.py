@@ -2,6 +2,9 @@
 
 from bayeslung.runtime.phrases import capitalised
 
+RISK, SUSPICION = "nlst-risk", "lidc-suspicion"
+"""The two shipped models that are applied to every nodule."""
+
 SUSPICION_WORDS = {"benign": "low", "indeterminate": "intermediate", "malignant": "high"}
 
 MEASUREMENTS = {

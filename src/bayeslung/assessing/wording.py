@@ -13,6 +13,8 @@ from bayeslung.assessing.search_text import coverage, possible_sentence, unread_
 from bayeslung.assessing.vocabulary import (
     MEASUREMENTS,
     ORIGINS,
+    RISK,
+    SUSPICION,
     SUSPICION_WORDS,
     level_words,
     title_of,
@@ -183,9 +185,9 @@ class NoduleWords:
         size = f"{measured['diameter_mm']:.1f} × {measured['short_diameter_mm']:.1f} mm"
         measurements = {name: _measurement(name, nodule) for name in MEASUREMENTS}
         words = filter(None, [measured["density"], level_words(measured["margin"]), site_of(nodule)])
-        is_shipped = assessment.risk_model == "nlst-risk"
+        is_shipped = assessment.risk_model == RISK
         caveat = _SCREENING_FIGURE if is_shipped and assessment.setting == "incidental" else ""
-        titles = {assessment.risk_model: "Risk", "lidc-suspicion": "Suspicion"}
+        titles = {assessment.risk_model: "Risk", SUSPICION: "Suspicion"}
         volume = measurements["volume_mm3"].value
         if nodule.size_sources.get("volume_mm3") == "scaled":
             volume = f"about {volume} (scaled to the given diameter)"

@@ -25,8 +25,8 @@ _BIOPSY = Step("consider image-guided biopsy; excision or CT are alternatives", 
 _DISCUSS = Step("discuss biopsy, resection or further CT", NOW, 6)
 _WORK_UP = Step("work-up now, with a view to excision or other treatment", NOW, 7)
 
-_GROWTH = 1.25  # of the volume
-_FAST_DAYS, _SLOW_DAYS = 400, 600
+GROWTH_RATIO = 1.25  # of the volume
+FAST_DAYS, _SLOW_DAYS = 400, 600
 _LOW_RISK, _HIGH_RISK = 0.1, 0.7
 _TINY, _SMALL, _MIDDLING, _LARGE = range(4)
 
@@ -56,7 +56,7 @@ def bts(facts: Facts, others: Others) -> Advice:
 
 
 def _has_grown(facts: Facts) -> bool:
-    return facts.change == "growing" or (facts.volume_ratio or 0) >= _GROWTH
+    return facts.change == "growing" or (facts.volume_ratio or 0) >= GROWTH_RATIO
 
 
 def _solid(facts: Facts, others: Others) -> tuple[Step, list[str]]:
@@ -84,7 +84,7 @@ def _by_doubling(facts: Facts, first: Step, notes: list[str]) -> tuple[Step, lis
     if not (facts.days and facts.volume_ratio and facts.volume_ratio > 1):
         return _WORK_UP, ["It has grown, and its doubling time is not known."]
     doubling_days = facts.doubling_days or round(facts.days * log(2) / log(facts.volume_ratio))
-    step = _WORK_UP if doubling_days < _FAST_DAYS else _BIOPSY_OR_CT if doubling_days <= _SLOW_DAYS else _MAY_DISCHARGE
+    step = _WORK_UP if doubling_days < FAST_DAYS else _BIOPSY_OR_CT if doubling_days <= _SLOW_DAYS else _MAY_DISCHARGE
     if step == _MAY_DISCHARGE and facts.days < periods.ONE_YEAR:
         step = _YEAR
     if first.urgency > max(step.urgency, _QUARTER.urgency):

@@ -72,7 +72,7 @@ def compared(
     added = [stored_mark(mark, reading.examine(mark)) for mark in followed.marks[len(marks) :]]
     record = replace(record, marks=[*record.marks, *(mark for mark, _ in added)])
     stored = site.database.row(case)
-    has_gone_out = stored.sent.report or (site.originals(case) / "results").exists()
+    has_gone_out = stored.sent.report or site.issued(case).exists()
     is_issued = (has_gone_out or record.signatures) and not renames
     issued = {mark.id for mark in stored.record.nodules}
     for nodule, mark, growth in zip(record.nodules, followed.marks, followed.growths, strict=True):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from bayeslung.dashboard import audit
 from bayeslung.dashboard.arrivals import RECEIVING
 from bayeslung.dashboard.comparing import is_up_to_date, queue_later_scans, without_prior
+from bayeslung.dashboard.layout import RESERVE_FILE
 from bayeslung.dashboard.results import result_columns
 from bayeslung.dashboard.site import Site
 from bayeslung.runtime.errors import InputError
@@ -23,7 +24,7 @@ def delete_case(site: Site, case: str, user: str = "") -> None:
     """The files go first, since the database needs room to forget them. A crash leaves a sign of how far it got."""
     with site.holding(case), RECEIVING.of(case):
         site.database.row(case)
-        (site.folder / "reserve").unlink(missing_ok=True)
+        (site.folder / RESERVE_FILE).unlink(missing_ok=True)
         sign = site.originals(DELETED + case)
         if site.originals(case).exists():
             shutil.rmtree(sign, ignore_errors=True)
@@ -50,7 +51,7 @@ def finish_deletion(site: Site, case: str, user: str = "") -> None:
 
 def keep_reserve(site: Site) -> None:
     """Hold a little room on the disk, which is given up so that a case can be deleted when there is no other."""
-    reserve = site.folder / "reserve"
+    reserve = site.folder / RESERVE_FILE
     if not reserve.exists():
         with suppress(OSError):
             write_bytes(reserve, bytes(_RESERVE_BYTES))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from bayeslung.assessing.inputs import describes_a_nodule, input_columns
-from bayeslung.assessing.wording import title_of
+from bayeslung.assessing.vocabulary import title_of
 from bayeslung.clinical.advice import read_setting
 from bayeslung.dashboard.editing import checked_changes
 from bayeslung.dashboard.records import CaseRecord

@@ -222,7 +222,7 @@ def _send(site: Site, row: Row) -> Columns:
     except InputError as error:
         return done | {"message": f"Not sent: {error}"}
     except BayeslungError as error:
-        return later | {"message": f"Not sent: {error}", "due": time.time() + _RESEND_SECONDS}
+        return later | {"message": f"Not sent: {error}"}
     except (OSError, sqlite3.OperationalError) as error:
         return later | {"message": f"Not sent: {storage_problem(error)}."}
     except Exception as error:  # its text could quote a header

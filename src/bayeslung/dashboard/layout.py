@@ -9,6 +9,7 @@ from pathlib import Path
 DATABASE_FILE, KEY_FILE = "worklist.sqlite", "site.key"
 ORIGINALS, SCANS = "identifiable", "scans"
 REPORT_FILE = "report.html"
+RESERVE_FILE = "reserve"
 LOCK_FILE = "lock"
 """The server holds it, and the worker touches it between jobs to show that it lives."""
 

@@ -6,14 +6,13 @@ from dataclasses import replace
 from cachetools import LRUCache, cached
 
 from bayeslung.assessing.pneumonia import Pneumonia, gradable_maps
-from bayeslung.dashboard.outlines import Outlines, read_outline_bytes
-from bayeslung.dashboard.readings import stored_volume
+from bayeslung.dashboard.outlines import Outlines
+from bayeslung.dashboard.readings import stored_marks, stored_outline, stored_volume
 from bayeslung.dashboard.records import CaseRecord
 from bayeslung.dashboard.scan_records import OpacityRecord, ScanRecord
 from bayeslung.dashboard.site import Site
 from bayeslung.measure.lung_maps import LungMaps
 from bayeslung.measure.lungs import NoLungsError
-from bayeslung.scans.volume import Outline
 
 
 def with_pneumonia(site: Site, case: str, record: CaseRecord, new_outlines: Outlines) -> CaseRecord:
@@ -27,16 +26,17 @@ def with_pneumonia(site: Site, case: str, record: CaseRecord, new_outlines: Outl
     is_wanted = (site.grades or scan.pneumonia) if record.pneumonia is None else record.pneumonia
     if not is_wanted:
         return replace(record, scan=replace(scan, pneumonia=None, pneumonia_review=[]))
-    accepted = [mark.outline for mark in record.nodules if mark.state == "accepted"]
-    if scan.pneumonia and scan.pneumonia_without == accepted:
+    accepted = [mark for mark in record.nodules if mark.state == "accepted"]
+    keys = [mark.outline for mark in accepted]
+    if scan.pneumonia and scan.pneumonia_without == keys:
         return record
     files, volume = site.files(case, scan.revision), stored_volume(site, case, scan)
     if not files.has_maps:
         files.save_maps(gradable_maps(volume, site.device))
-    outlines = [_outline(new_outlines.get(key) or site.database.outline(case, key)) for key in accepted]
+    outlines = [mark.outline for mark in stored_marks(site, case, accepted, new_outlines)]
     found = Pneumonia.of(files.maps(volume), outlines)
     scan = replace(
-        scan, pneumonia=OpacityRecord.of(found.opacity), pneumonia_review=found.review, pneumonia_without=accepted
+        scan, pneumonia=OpacityRecord.of(found.opacity), pneumonia_review=found.review, pneumonia_without=keys
     )
     return replace(record, scan=scan)
 
@@ -62,9 +62,5 @@ def shown_maps(site: Site, case: str, record: CaseRecord) -> LungMaps | None:
     lock=threading.Lock(),
 )
 def _maps(site: Site, case: str, scan: ScanRecord) -> LungMaps:
-    outlines = [_outline(site.database.outline(case, key)) for key in scan.pneumonia_without]
+    outlines = [stored_outline(site, case, key) for key in scan.pneumonia_without]
     return site.files(case, scan.revision).maps(stored_volume(site, case, scan)).with_nodules(outlines)
-
-
-def _outline(content: bytes) -> Outline:
-    return read_outline_bytes(content)[0]

@@ -7,20 +7,16 @@ from typing import Any
 import numpy as np
 from skimage.measure import find_contours
 
-from bayeslung.assessing.marks import Doubt
 from bayeslung.dashboard.cases import Case
 from bayeslung.dashboard.opacities import shown_maps
-from bayeslung.dashboard.outlines import read_outline_bytes
-from bayeslung.dashboard.readings import stored_volume
+from bayeslung.dashboard.readings import stored_marks, stored_outline, stored_volume
 from bayeslung.dashboard.scan_files import ScanFiles
-from bayeslung.dashboard.site import Site
 from bayeslung.dashboard.voxel_files import SLAB_SLICES
 from bayeslung.reports.overlays import tint
 from bayeslung.reports.planes import WINDOW_HU, png
 from bayeslung.reports.tints import doubt_tint, tissue_tint
 from bayeslung.runtime.errors import require_range
 from bayeslung.scans.acquisition import PLANES
-from bayeslung.scans.volume import Outline
 
 WINDOWS = {"lung": WINDOW_HU, "soft": (-160, 240)}
 
@@ -33,7 +29,7 @@ def slab(case: Case, revision: int, number: int) -> bytes:
 
 
 def outline_bits(case: Case, key: str) -> dict[str, Any]:
-    outline, _ = _stored(case.site, case.id, key)
+    outline = stored_outline(case.site, case.id, key)
     bits = base64.b64encode(np.packbits(outline.mask)).decode()
     return {"start": outline.start, "shape": outline.mask.shape, "bits": bits}
 
@@ -66,8 +62,8 @@ def marks(case: Case, plane: str, index: int) -> dict[str, Any]:
         }
 
     outlines, overlays = [], []
-    for number, nodule in enumerate(record.nodules, start=1):
-        outline, doubt = _stored(case.site, case.id, nodule.outline)
+    for number, nodule in enumerate(stored_marks(case.site, case.id, record.nodules), start=1):
+        outline, doubt = nodule.outline.central, nodule.doubt
         if (cut := _cut(outline.mask, axis, index - outline.start[axis])) is not None and cut.any():
             paths = [points + np.delete(outline.start, axis) - 0.5 for points in find_contours(np.pad(cut, 1), 0.5)]
             path = " ".join(
@@ -89,14 +85,8 @@ def marks(case: Case, plane: str, index: int) -> dict[str, Any]:
     return {"outlines": outlines, "overlays": overlays}
 
 
-@lru_cache(maxsize=64)
-def _stored(site: Site, case: str, key: str) -> tuple[Outline, Doubt | None]:
-    outline, doubt = read_outline_bytes(site.database.outline(case, key))
-    return outline.central, doubt
-
-
 def _attribution(files: ScanFiles) -> dict[str, np.ndarray]:
-    return _attribution_as_of(files, (files.folder / "attribution.npz").stat().st_mtime_ns)
+    return _attribution_as_of(files, files.attribution_file.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=8)

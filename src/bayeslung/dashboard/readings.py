@@ -9,12 +9,12 @@ from cachetools import LRUCache, cached
 
 from bayeslung.assessing.marks import Mark
 from bayeslung.assessing.pipeline import Reading
-from bayeslung.dashboard.outlines import Outlines, restored_mark
+from bayeslung.dashboard.outlines import Outlines, read_outline_bytes, restored_mark
 from bayeslung.dashboard.scan_records import MarkRecord, ScanRecord
 from bayeslung.dashboard.site import Site
 from bayeslung.models.lungs.finding import rough_lungs
 from bayeslung.runtime import defaults
-from bayeslung.scans.volume import Volume
+from bayeslung.scans.volume import Outline, Volume
 
 _HELD_BYTES = min(2**31, psutil.virtual_memory().total // 8)
 
@@ -46,3 +46,9 @@ def stored_marks(site: Site, case: str, records: list[MarkRecord], new: Outlines
     """`new` are outlines that are not in the database yet."""
     contents = [(new or {}).get(record.outline) or site.database.outline(case, record.outline) for record in records]
     return list(map(restored_mark, records, contents, strict=True))
+
+
+def stored_outline(site: Site, case: str, key: str) -> Outline:
+    """For a key that no present mark need name."""
+    outline, _ = read_outline_bytes(site.database.outline(case, key))
+    return outline.central

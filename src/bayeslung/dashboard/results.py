@@ -58,8 +58,7 @@ def result_columns(site: Site, record: CaseRecord, sent: SentRecord) -> Columns:
     assessment = assessment_of(site, record)
     text = _text_of(assessment)
     person = told_in(assessment.given)
-    risks = [nodule.risk for nodule in assessment.nodules if nodule.risk]
-    highest = max(risks, key=lambda risk: risk.mean, default=None)
+    highest = assessment.highest_risk
     return {
         "assessment": text,
         **standing_columns(site, record, text, sent),
@@ -98,8 +97,7 @@ def recall_columns(record: CaseRecord, assessment: Assessment) -> Columns:
     """What was looked for, when, and when to look again."""
     first, last = earliest_months(assessment.next_step) or (None, None)
     day = record.scan and record.scan.shifted_date
-    is_searched = bool(assessment.search and not assessment.search.withheld)
-    return {"searched": is_searched, "day": day and day.isoformat(), "recall_from": first, "recall_by": last}
+    return {"searched": assessment.is_searched, "day": day and day.isoformat(), "recall_from": first, "recall_by": last}
 
 
 def unprompted_result(site: Site, record: CaseRecord, assessment: str) -> tuple[CaseRecord, str] | None:

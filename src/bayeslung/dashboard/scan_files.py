@@ -101,12 +101,16 @@ class ScanFiles:
         tissues, chances, error = (arrays.pop(name) for name in ("tissues", "chances", "error"))
         return LungMaps(Lungs(**arrays, volume=volume), tissues, chances, ShareError(*error.tolist()))
 
+    @property
+    def attribution_file(self) -> Path:
+        return self.folder / "attribution.npz"
+
     def save_attribution(self, values: np.ndarray, corners: np.ndarray, strongest: float) -> None:
-        store(self.folder / "attribution.npz", values=values, corners=corners, strongest=np.array(strongest))
+        store(self.attribution_file, values=values, corners=corners, strongest=np.array(strongest))
 
     @property
     def has_attribution(self) -> bool:
-        return (self.folder / "attribution.npz").exists()
+        return self.attribution_file.exists()
 
     def attribution(self) -> dict[str, np.ndarray]:
         return self._arrays("attribution")

@@ -9,7 +9,7 @@ from bayeslung.assessing.result import Assessment
 from bayeslung.assessing.retouching import Stroke
 from bayeslung.assessing.wording import AssessmentWords
 from bayeslung.dashboard.captions import SeriesEntry
-from bayeslung.dashboard.database import Standing
+from bayeslung.dashboard.database import Source, Standing, Status
 from bayeslung.dashboard.recalls import State
 from bayeslung.dashboard.users import NAME_LENGTH
 from bayeslung.reports.then_and_now import VolumeChart
@@ -120,9 +120,9 @@ class FollowUp(BaseModel):
 class Listed(BaseModel):
     id: str
     added: float = Field(description="Seconds since 1970.")
-    status: Literal["waiting", "working", "ready", "failed"]
+    status: Status
     message: str
-    source: Literal["upload", "dicom", "fetched"] = Field(description="`fetched` is an earlier scan from the PACS.")
+    source: Source = Field(description="`fetched` is an earlier scan from the PACS.")
     patient: str = Field(description="A keyed hash; blank unless the scan is DICOM.")
     label: str
     age: float | None

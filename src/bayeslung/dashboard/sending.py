@@ -150,7 +150,7 @@ def _issue(
     """They are kept beside the originals, so that the next ones can follow them."""
     if series is None:
         raise InputError(NOT_DICOM)
-    folder = case.site.originals(case.id) / "results"
+    folder = case.site.issued(case.id)
     history = replace(
         History.in_folder(folder, series),
         in_pacs=ReportUids(sent.report_series, sent.report) if sent.report else None,

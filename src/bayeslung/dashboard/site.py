@@ -73,6 +73,10 @@ class Site:
     def originals(self, case: str) -> Path:
         return self.folder / ORIGINALS / case
 
+    def issued(self, case: str) -> Path:
+        """The folder of its latest SEG and SR."""
+        return self.originals(case) / "results"
+
     def signed(self, case: str, signature: int) -> Path:
         return self.originals(case) / "signed" / str(signature)
 
