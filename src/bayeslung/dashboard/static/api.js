@@ -4,6 +4,7 @@ import { isHidden, state, update } from "./state.js";
 
 const UNREACHABLE = "The server cannot be reached. Check the network, and try again.";
 const BY_STATUS = { 401: "You are signed out. Sign in again.", 413: "That is larger than the server accepts." };
+export const RETRY_MS = 1000;
 const PATIENCE_MS = { GET: 90_000, other: 180_000 };
 
 export class Refusal extends Error {

@@ -1,6 +1,6 @@
 // Which view shows: the sign-in form, the worklist, or a case.
 
-import { Refusal, pause } from "./api.js";
+import { RETRY_MS, Refusal, pause } from "./api.js";
 import { commitDrafts, settled, unsentChanges } from "./case/changes.js";
 import { onCaseKey } from "./case/keys.js";
 import { closeCase, openCase, refreshCase } from "./case/opening.js";
@@ -12,8 +12,6 @@ import { onListKey, worklistView } from "./list/view.js";
 import { button } from "./parts.js";
 import { loginView, signIn, signOut } from "./signin.js";
 import { isHidden, onRedraw, say, state, update } from "./state.js";
-
-const RETRY_MS = 2000;
 
 async function route() {
   const address = new URLSearchParams(location.hash.slice(1));

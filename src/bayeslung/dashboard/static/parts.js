@@ -3,7 +3,11 @@
 import { h } from "./dom.js";
 import { isHidden, redraw, state } from "./state.js";
 
+export const STANDING = { unread: "Unread", signed: "✓ Signed", changed: "Changed since signed" };
+
 export const muted = (...text) => h("p", { class: "muted" }, text);
+export const notice = () => muted("Research software, not a medical device.");
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 export const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 export const timeOf = (moment) => new Date(moment).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });

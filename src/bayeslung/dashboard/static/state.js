@@ -1,5 +1,7 @@
 // All that the page knows. Actions change it and call `redraw`; views only read it.
 
+export const LUNG_WINDOW = { level: -600, width: 1500 };
+
 export const state = {
   view: "starting", // then "login", "worklist" or "case"
   session: null,
@@ -13,8 +15,7 @@ export const state = {
   open: null, // the case that is being read, as `newReading` makes it
   unfolded: new Set(),
   look: {
-    level: -600,
-    width: 1500,
+    ...LUNG_WINDOW,
     tool: "point",
     brushMm: 4,
     isBall: false,

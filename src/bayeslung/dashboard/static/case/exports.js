@@ -4,6 +4,7 @@ import { addressOf, call, save } from "../api.js";
 import { isHidden, say, state, update } from "../state.js";
 import { change, saved } from "./changes.js";
 import { reportText } from "./results.js";
+import { unreadCount } from "./showing.js";
 
 export async function saveExport(open, name) {
   if (!(await saved(open))) return;
@@ -47,7 +48,7 @@ export async function send(open) {
 export async function beginSigning(open) {
   if (isHidden()) return say("Show the identities first, so that you see whose report you sign.");
   if (!(await saved(open))) return;
-  const unread = open.described.marks.filter((mark) => mark.state === "proposed").length;
+  const unread = unreadCount(open);
   if (unread) return say(`Accept or dismiss each nodule first. ${unread} ${unread > 1 ? "are" : "is"} left.`);
   const name = sessionStorage.getItem("signer") ?? "";
   update(open, { signing: { described: open.described, name, comment: "", problem: "", stage: "asking" } });

@@ -3,7 +3,7 @@
 import { redraw, say, state, update } from "../state.js";
 import { moveTo } from "../viewer/moving.js";
 import { change, commitDrafts, saved } from "./changes.js";
-import { bySuspicion, chosenOf, nodulesOf } from "./showing.js";
+import { bySuspicion, chosenOf, isProposed, nodulesOf } from "./showing.js";
 
 const NO_NODULE = "No nodule could be outlined there. Click its middle, or draw it.";
 
@@ -28,13 +28,13 @@ async function decide(open, method, path) {
   open.deciding.add(id);
   const isDone = await change(open, method, `/nodules/${id}${path}`);
   open.deciding.delete(id);
-  const next = bySuspicion(open).find((one) => one.mark.state === "proposed");
+  const next = bySuspicion(open).find(isProposed);
   if (isDone && next && open.chosen === id) choose(open, next);
   return isDone;
 }
 
 export function accept(open) {
-  if (chosenOf(open)?.mark.state === "proposed") decide(open, "POST", "/confirm");
+  if (isProposed(chosenOf(open))) decide(open, "POST", "/confirm");
 }
 
 export async function remove(open) {

@@ -2,7 +2,7 @@
 
 import { call } from "../api.js";
 import { h } from "../dom.js";
-import { button, fileNotesOf, folded, followUp, joined, muted, picker, timeOf } from "../parts.js";
+import { button, fileNotesOf, folded, followUp, joined, muted, notice, picker, timeOf } from "../parts.js";
 import { isHidden, state, update } from "../state.js";
 import { moveTo } from "../viewer/moving.js";
 import { change } from "./changes.js";
@@ -10,7 +10,7 @@ import { beginSigning, copyReport, openReport, saveExport, send } from "./export
 import { chooser, firstFields, historyFields, noduleFields, studyFields } from "./fields.js";
 import { accept, addAt, addMasks, choose, dismissPossible, pair, remove, takeStep } from "./nodules.js";
 import * as results from "./results.js";
-import { bySuspicion, chosenOf, nodulesOf } from "./showing.js";
+import { bySuspicion, chosenOf, isProposed, nodulesOf, unreadCount } from "./showing.js";
 import { signatures } from "./signing.js";
 
 export function panel(open) {
@@ -30,8 +30,9 @@ export function panel(open) {
     actions(open));
 }
 
-function studyAdvice({ described: { words, assessment, marks } }) {
-  const unread = marks.filter((mark) => mark.state === "proposed").length;
+function studyAdvice(open) {
+  const { words, assessment } = open.described;
+  const unread = unreadCount(open);
   const whose = (at) => assessment.nodules.length > 1 && h("span", { class: "muted" }, `from nodule ${assessment.next_step[at].nodule}`);
   return h("section", { id: "next-step" },
     h("div", { class: "bar" },
@@ -42,7 +43,6 @@ function studyAdvice({ described: { words, assessment, marks } }) {
 }
 
 function noduleHead(open, nodule) {
-  const isProposed = (one) => one.mark.state === "proposed";
   const chip = (one) => button(`nodule-${one.id}`, `${one.number}${isProposed(one) ? "?" : ""}${one.words.review.length ? " ⚑" : ""}`,
     () => choose(open, one), { pressed: one.id === nodule.id, title: one.words.summary, "aria-label": one.words.title });
   const decision = { once: true, disabled: open.deciding.has(nodule.id) };
@@ -141,7 +141,7 @@ function studyDetails(open) {
     signatures(open),
     fileNotesOf(described).length > 0 && folded("Files", () => fileNotesOf(described).map((note) => muted(note))),
     folded("Who did what", () => open.audit.map(auditLine), loadAudit),
-    muted("Research software, not a medical device."));
+    notice());
 }
 
 const auditLine = ({ at, user, action, detail }) => muted(joined(timeOf(at), user || "the dashboard", action === "changed" ? detail : action));

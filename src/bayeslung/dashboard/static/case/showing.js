@@ -20,6 +20,8 @@ export function nodulesOf(described) {
   }));
 }
 
+export const isProposed = (nodule) => nodule?.mark.state === "proposed";
+export const unreadCount = (open) => nodulesOf(open.described).filter(isProposed).length;
 export const bySuspicion = (open) => nodulesOf(open.described).sort((one, other) => one.mark.rank - other.mark.rank);
 export const chosenOf = (open) => nodulesOf(open.described).find((one) => one.id === open.chosen);
 
@@ -57,7 +59,7 @@ export function prepare(open) {
 
 function firstToRead(open) {
   const nodules = bySuspicion(open);
-  return nodules.find((one) => one.mark.state === "proposed") ?? nodules[0];
+  return nodules.find(isProposed) ?? nodules[0];
 }
 
 function showScan(open) {

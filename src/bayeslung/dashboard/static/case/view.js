@@ -1,13 +1,11 @@
 // One case: whose it is, the viewer, and the panel.
 
 import { h } from "../dom.js";
-import { captionOf, caseName, fileNotesOf, joined, muted, patientDetails, studyDetails } from "../parts.js";
+import { STANDING, captionOf, caseName, fileNotesOf, joined, muted, patientDetails, studyDetails } from "../parts.js";
 import { viewer } from "../viewer/view.js";
 import { seriesField } from "./fields.js";
 import { panel } from "./panel.js";
 import { signatures, signingDialog } from "./signing.js";
-
-const STANDING = { signed: "✓ Signed", changed: "Changed since signed" };
 
 export function caseHeading({ described }) {
   const details = described && joined(patientDetails(described), captionOf(described).date, studyDetails(described));
@@ -16,7 +14,7 @@ export function caseHeading({ described }) {
     described && [
       " › ",
       h("strong", { dir: "auto" }, caseName(described)),
-      h("span", { id: "standing", class: `standing ${described.reading}` }, STANDING[described.reading]),
+      h("span", { id: "standing", class: `standing ${described.reading}` }, described.reading !== "unread" && STANDING[described.reading]),
       h("span", { class: "whose", title: details }, details),
       described.status !== "failed" && h("span", { id: "message", class: "muted" }, described.message),
     ],

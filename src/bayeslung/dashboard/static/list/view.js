@@ -1,14 +1,13 @@
 // The worklist.
 
 import { h } from "../dom.js";
-import { button, captionOf, caseName, choices, fileNotesOf, followUp, joined, muted, patientDetails, picker, studyDetails, timeOf } from "../parts.js";
+import { STANDING, button, captionOf, caseName, choices, fileNotesOf, followUp, joined, muted, notice, patientDetails, picker, studyDetails, timeOf } from "../parts.js";
 import { isHidden, state, update } from "../state.js";
 import { PAGE, deleteCase, saveAuditLog, saveList, turnTo } from "./listing.js";
 import { dismiss, upload, uploadDropped, withPaths } from "./uploads.js";
 
 const FILTERS = { all: "All", unread: "Unread", flagged: "Flagged", signed: "Signed", due: "Follow-up due" };
 const ORDERS = { added: "newest", risk: "risk", review: "need for review" };
-const STANDING = { unread: "Unread", signed: "✓ Signed", changed: "Changed since signed" };
 const COLUMNS = ["Patient", "Study", "Status", "Nodules", "Highest risk", "Review", "Next step", "Follow-up", ""];
 const LOW_BYTES = 5 * 2 ** 30;
 const { list } = state;
@@ -24,7 +23,7 @@ export function worklistView() {
       h("tbody", { id: "cases" }, cases.map(row))),
     list.page && footer(list.page, cases.length),
     h("p", { class: "drop muted" }, "Drop DICOM folders, ZIPs, or NIfTI, NRRD or MetaImage files anywhere on this page."),
-    muted("Research software, not a medical device."));
+    notice());
 }
 
 function toolbar() {

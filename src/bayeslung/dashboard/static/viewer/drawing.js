@@ -1,13 +1,12 @@
 // What is drawn over a pane's picture: tints, outlines, strokes, the ruler, the cross and the scale.
 
-import { call, pause } from "../api.js";
+import { RETRY_MS, call, pause } from "../api.js";
 import { nodulesOf } from "../case/showing.js";
 import { h } from "../dom.js";
 import { state, update } from "../state.js";
 import { isPainting } from "./tools.js";
 
 const SCALES_MM = [200, 100, 50, 20, 10, 5, 2, 1];
-const RETRY_MS = 1000;
 const { look } = state;
 
 export const rulerMm = ({ from, to }, scan) => Math.hypot(...scan.toPatient(from).map((mm, at) => mm - scan.toPatient(to)[at]));

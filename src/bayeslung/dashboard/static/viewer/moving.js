@@ -1,8 +1,9 @@
 // Where the viewer looks: the cross, and each pane's zoom. The earlier scan follows through the registration.
 
+import { clamp } from "../parts.js";
 import { redraw, state } from "../state.js";
 
-export const PLANES = [
+const PLANES = [
   { plane: "axial", axis: 0, across: 2, down: 1, letters: "RLAP" },
   { plane: "coronal", axis: 1, across: 2, down: 0, letters: "RLSI" },
   { plane: "sagittal", axis: 2, across: 1, down: 0, letters: "APSI" },
@@ -67,7 +68,7 @@ export function isInEarlier(open) {
 
 // The shifts lie on a lattice that runs along z, y and x, and are interpolated between its eight nearest points.
 function shifted({ lattice, shifts_mm }, point) {
-  const place = [2, 1, 0].map((own, axis) => Math.min(Math.max((point[own] - lattice.first_mm[own]) / lattice.step_mm, 0), lattice.shape[axis] - 1));
+  const place = [2, 1, 0].map((own, axis) => clamp((point[own] - lattice.first_mm[own]) / lattice.step_mm, 0, lattice.shape[axis] - 1));
   const result = [...point];
   for (let corner = 0; corner < 8; corner++) {
     let weight = 1;
@@ -108,7 +109,7 @@ const leading = (open, pane) => (pane.isEarlier ? open.panes.get("axial") : pane
 export function zoom(open, touched, way, at) {
   const pane = leading(open, touched);
   const fixed = at && viewOf(open, pane).toIndex(at);
-  pane.zoom = Math.min(Math.max(pane.zoom * ZOOM_STEP ** way, 1), MOST_ZOOM);
+  pane.zoom = clamp(pane.zoom * ZOOM_STEP ** way, 1, MOST_ZOOM);
   pane.middle = pane.zoom > 1 ? (fixed ?? open.cross) : null;
   if (fixed && pane.zoom > 1) pan(open, pane, at.map((pixels, own) => pixels - pane.size[own] / 2));
   redraw();

@@ -1,5 +1,6 @@
 // A pane's canvas, with one pixel a voxel. It is painted from the same view as the pane's words, so they always agree.
 
+import { clamp } from "../parts.js";
 import { state } from "../state.js";
 
 const painted = new WeakMap();
@@ -11,7 +12,7 @@ function greyTable() {
   if (greys.key !== `${level} ${width}`) {
     greys.key = `${level} ${width}`;
     for (let value = -(2 ** 15); value < 2 ** 15; value++) {
-      const grey = Math.min(Math.max(Math.round(((value - level) / width + 0.5) * 255), 0), 255);
+      const grey = clamp(Math.round(((value - level) / width + 0.5) * 255), 0, 255);
       greys.table[value & 0xffff] = 0xff000000 | (grey * 0x010101);
     }
   }

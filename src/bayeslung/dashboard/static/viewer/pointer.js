@@ -2,6 +2,7 @@
 
 import { addAt, addDrawn, choose, retouch } from "../case/nodules.js";
 import { nodulesOf } from "../case/showing.js";
+import { clamp } from "../parts.js";
 import { redraw, state, update } from "../state.js";
 import { pan, setCross, stepCross, viewOf, zoom } from "./moving.js";
 import { isPainting } from "./tools.js";
@@ -84,8 +85,9 @@ function gestureFor(open, pane, button, at) {
 }
 
 function windowing(_, [dx, dy]) {
-  const within = (value, low, high) => Math.min(Math.max(value, low), high);
-  update(look, { width: within(look.width * Math.exp(dx / 300), 20, 5000), level: within(look.level + (dy * look.width) / 600, -1500, 2500) });
+  const width = clamp(look.width * Math.exp(dx / 300), 20, 5000);
+  const level = clamp(look.level + (dy * look.width) / 600, -1500, 2500);
+  update(look, { width, level });
 }
 
 // On a MIP, the voxel that shows is the brightest of the slab. Returns null outside the scan.

@@ -1,10 +1,10 @@
 // A scan's voxels in the browser. They come in slabs, the nearest to the slice on show first, and are then all here.
 
-import { call, pause } from "../api.js";
+import { RETRY_MS, call, pause } from "../api.js";
+import { clamp } from "../parts.js";
 import { redraw } from "../state.js";
 
 const AT_ONCE = 2; // a browser has six connections to a server, and changes need one too
-const RETRY_MS = 1000;
 const OFFSET = 128;
 const MISSING = -32768;
 
@@ -66,7 +66,7 @@ export class Scan {
   }
 
   nearest(index) {
-    return index.map((at, axis) => Math.min(Math.max(Math.round(at), 0), this.shape[axis] - 1));
+    return index.map((at, axis) => clamp(Math.round(at), 0, this.shape[axis] - 1));
   }
 
   // Null until it has come.

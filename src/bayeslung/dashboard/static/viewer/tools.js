@@ -1,10 +1,11 @@
 // What the toolbar and its keys choose.
 
 import { loadEarlier, prepare } from "../case/showing.js";
-import { say, state, update } from "../state.js";
+import { clamp } from "../parts.js";
+import { LUNG_WINDOW, say, state, update } from "../state.js";
 
 export const WINDOWS = {
-  lung: { text: "Lung", key: "L", window: { level: -600, width: 1500 } },
+  lung: { text: "Lung", key: "L", window: LUNG_WINDOW },
   soft: { text: "Soft", key: "S", window: { level: 40, width: 400 } },
 };
 export const TOGGLES = {
@@ -50,5 +51,5 @@ export function toggle(open, name) {
 export function resize(way) {
   const name = isPainting() ? "brushMm" : "slabMm";
   const { min, max, step } = SIZES[name];
-  update(look, { [name]: Math.min(Math.max(look[name] + way * step, min), max) });
+  update(look, { [name]: clamp(look[name] + way * step, min, max) });
 }
