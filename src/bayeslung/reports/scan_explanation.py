@@ -68,7 +68,7 @@ class _Explainer:
     def __call__(self, case: Case) -> list[dict[str, Any]]:
         """Write one case's maps, and return a row for each class."""
         model, (volume, outline) = self.model, case.load()
-        prepared = model.preparer.prepare(volume, outline)
+        prepared = model.preparer.read(case, (volume, outline))
         values = voxel_values(model, prepared, self.backgrounds, self.samples, self.seed)
         probabilities, rows = model.prediction(*model.case_draws([prepared], self.seed)).mean[0], []
         folder = self.folder / f"{case.row}-{_plain(case.image.name.partition('.nii')[0])}"

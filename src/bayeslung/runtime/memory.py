@@ -4,6 +4,7 @@ import atexit
 import ctypes
 import gc
 import platform
+import sys
 from functools import cache
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
@@ -25,4 +26,9 @@ def reuse_freed_memory() -> None:
 def collect_seldom() -> None:
     """For a process of our own. Searching the libraries' objects for garbage takes a third of a start and an exit."""
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # which PyTorch's optimisers load, and which prints a list of all that is not freed
+        gc.freeze()

@@ -97,10 +97,10 @@ def test_the_contrast_channel_and_its_gradient_are_those_of_the_formula():
     usual = torch.where(region > 0.5, image, torch.nan)[..., ::3, ::3].flatten(1).nanmedian(dim=1).values
     contrast = 20 * (image - usual.nan_to_num().view(-1, 1, 1, 1))
     signed = torch.where(contrast > 0, contrast.abs().log1p(), -(-contrast.clamp(max=0)).log1p())
-    expected, found = torch.stack([image, region, signed * region / 3], dim=1), _Contrast.apply(x, 20)
+    expected, found = signed * region / 3, _Contrast.apply(image, region, 20)
     weights = torch.randn_like(expected)
     torch.testing.assert_close(found, expected)
-    torch.testing.assert_close(*(torch.autograd.grad(one, x, weights)[0] for one in (found, expected)))
+    torch.testing.assert_close(*(torch.autograd.grad(one, image, weights)[0] for one in (found, expected)))
 
 
 def test_the_first_block_in_bfloat16_has_nearly_the_values_and_gradients_of_single_precision():

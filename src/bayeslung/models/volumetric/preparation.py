@@ -108,10 +108,10 @@ class Preparer:
         middle = np.array([side.start + side.stop for side in outline.box]) / 2
         return _packed(image, [region], 0, outline.extent_mm <= NODULE_FIELD_MM, [middle - half, middle + half])
 
-    def read(self, case: Case) -> Prepared:
+    def read(self, case: Case, loaded: tuple[Volume, Outline | None] | None = None) -> Prepared:
         """From the cache if training put it there. Predicting adds nothing to the cache."""
         path = self._place(case)
-        return Prepared.load(path) if path.exists() else self.prepare(*case.load())
+        return Prepared.load(path) if path.exists() else self.prepare(*(loaded or case.load()))
 
     def cache(self, case: Case) -> Path:
         path = self._place(case)

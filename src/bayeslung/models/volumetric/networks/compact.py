@@ -43,12 +43,15 @@ class Compact(nn.Module):
         if self.amounts:
             features = self.features(x[:, :2].contiguous(memory_format=torch.channels_last_3d))
             return torch.cat([self.pool(features), self.amounts(self.smoothly_read(x)[:, 2:])], dim=1)
-        shown = _Contrast.apply(x[:, :2], self.gain) if self.crop == "lungs" else x
-        if self.shares:
-            shown = torch.cat([shown, x[:, 2:]], dim=1)
+        shown = self._with_contrast(x) if self.crop == "lungs" else x
         features = self.features(shown.contiguous(memory_format=torch.channels_last_3d))
         pooled = self.pool(features, functional.adaptive_avg_pool3d(x[:, 1:2].detach(), features.shape[2:]))
         return torch.cat([pooled, self.shares(x)], dim=1) if self.shares else pooled
+
+    def _with_contrast(self, x: Tensor) -> Tensor:
+        image, region, *opacities = x.unbind(dim=1)
+        region = region.detach()  # the outline of the lungs counts as fixed
+        return torch.stack([image, region, _Contrast.apply(image, region, self.gain), *opacities], dim=1)
 
     def smoothly_read(self, x: Tensor) -> Tensor:
         """The same input, in a form in which the output has no jumps, so that its gradients add up to its change.
@@ -63,14 +66,13 @@ class Compact(nn.Module):
 
 
 class _Contrast(torch.autograd.Function):
-    """Adds a channel: the contrast with the lungs' median. The outline of the lungs counts as fixed.
+    """Each voxel's contrast with the lungs' median.
 
     Autograd's own backward pass through these steps would cost an explanation as much as all the convolutions.
     """
 
     @staticmethod
-    def forward(context: Any, x: Tensor, gain: float) -> Tensor:
-        image, region = x.unbind(dim=1)
+    def forward(context: Any, image: Tensor, region: Tensor, gain: float) -> Tensor:
         some = torch.where(region[..., ::3, ::3] > 0.5, image[..., ::3, ::3], torch.nan)
         usual, places = some.flatten(1).nanmedian(dim=1)
         contrast = image - usual.nan_to_num().view(-1, 1, 1, 1)
@@ -78,17 +80,15 @@ class _Contrast(torch.autograd.Function):
         if context.needs_input_grad[0]:
             context.slope, context.has_lungs = region.mul(gain / 3).div_(size), ~usual.isnan()
             context.places = torch.unravel_index(places, some.shape[1:])
-        shown = size.log_().copysign_(contrast).mul_(region).div_(3)
-        return torch.stack([image, region, shown], dim=-1).permute(0, 4, 1, 2, 3)
+        return size.log_().copysign_(contrast).mul_(region).div_(3)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         (slices, rows, columns), cases = context.places, torch.arange(len(gradient), device=gradient.device)
-        through, total = gradient[:, 2] * context.slope, gradient.new_zeros(len(gradient), 2, *gradient.shape[2:])
-        torch.add(gradient[:, 0], through, out=total[:, 0])
+        through = context.slope * gradient
         # The voxel that is the median moves every contrast.
-        total[cases, 0, slices, 3 * rows, 3 * columns] -= through.sum(dim=(1, 2, 3)) * context.has_lungs
-        return total, None
+        through[cases, slices, 3 * rows, 3 * columns] -= through.sum(dim=(1, 2, 3)) * context.has_lungs
+        return through, None, None
 
 
 class _Amounts(nn.Module):
@@ -111,9 +111,10 @@ class _Shares(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         _, region, chance = x.float().split(1, dim=1)
-        weighted = torch.cat([chance, chance.square(), chance.square().square()], dim=1)
+        squared = chance.square()
+        amounts = [power.sum(dim=(2, 3, 4), keepdim=True) for power in (chance, squared, squared.square())]
         lung = region.detach().sum(dim=(2, 3, 4), keepdim=True).clamp(min=1)
-        return self.norm((weighted.sum(dim=(2, 3, 4), keepdim=True) / lung + _TRACE).log()).flatten(1)
+        return self.norm((torch.cat(amounts, dim=1) / lung + _TRACE).log()).flatten(1)
 
 
 class _Halve(nn.Module):
