@@ -8,7 +8,7 @@ from scipy.special import expit, logit, softmax
 from scipy.stats import binomtest
 
 from bayeslung import Prediction
-from bayeslung.evaluation.bootstrap import bootstrap, point_metrics
+from bayeslung.evaluation.bootstrap import bootstrap
 from bayeslung.evaluation.calibration_curves import reliability, smooth_calibration
 from bayeslung.evaluation.differences import compare_losses
 from bayeslung.prediction import log_losses
@@ -26,7 +26,8 @@ def simulated(random, cases, spread, shifts, overstated):
 
 def coverage(kind, cases, runs):
     random, held = np.random.default_rng(cases), {}
-    truth = point_metrics(*simulated(random, 200_000, *COHORTS[kind]))
+    population = bootstrap(*simulated(random, 200_000, *COHORTS[kind]), np.arange(200_000), replicates=1)
+    truth = {name: figure.value for name, figure in population.items()}
     for seed in range(runs):
         figures = bootstrap(*simulated(random, cases, *COHORTS[kind]), np.arange(cases), replicates=400, seed=seed)
         for name, figure in figures.items():

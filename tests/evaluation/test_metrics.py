@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from bayeslung import Prediction
 from bayeslung.evaluation import curves
-from bayeslung.evaluation.bootstrap import bootstrap, point_metrics
+from bayeslung.evaluation.bootstrap import bootstrap
 from bayeslung.evaluation.checks import mahalanobis_trace, predictive_checks
 from bayeslung.evaluation.metrics import Metrics, bin_of
 from bayeslung.evaluation.subgroups import group_cases, subgroup_results
@@ -48,7 +48,8 @@ def test_a_replicate_is_scikit_learn_on_the_repeated_patients(seed, count):
 
 def test_both_calibration_errors_by_hand_with_0_and_1_in_the_outer_bins():
     assert bin_of(np.array([0, 0.1, 0.95, 1])).tolist() == [0, 1, 9, 9]
-    found = point_metrics(two_class(np.array([0, 0.25, 0.25, 0.75, 1])), np.array([1, 0, 1, 1, 1]))
+    figures = bootstrap(two_class(np.array([0, 0.25, 0.25, 0.75, 1])), np.array([1, 0, 1, 1, 1]), np.arange(5))
+    found = {name: figure.value for name, figure in figures.items()}
     assert found["ece"] == pytest.approx((1 + 0.5 + 0.25 + 0) / 5)
     assert found["ece_confidence"] == pytest.approx((abs(2.25 - 2) + abs(2 - 1)) / 5)
 

@@ -8,9 +8,10 @@ For a proportion, such as the sensitivity, this gives Clopper and Pearson's inte
 from dataclasses import dataclass, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from bayeslung.evaluation.metrics import Metrics
-from bayeslung.prediction import Prediction, Z
+from bayeslung.prediction import TAIL, Prediction, Z
 from bayeslung.runtime.randomness import stream
 
 REPLICATES = 2500
@@ -18,7 +19,6 @@ REPLICATES = 2500
 _WEIGHTS_AT_ONCE = 2**19
 _MOST_UNITS, _BUNDLES = 12_000, 4000
 _BEYOND = 0.99  # so that an added patient ties with no real one
-_ENDS = (2.5, 97.5)
 
 Replicates = dict[str, np.ndarray]
 
@@ -37,6 +37,7 @@ class Figure:
         return f"{self.value:.3f}" + ("" if self.low is None else f" ({self.low:.3f} to {self.high:.3f})")
 
 
+@threadpool_limits.wrap(limits=1, user_api="blas")  # its products are small, and on a busy machine threads slow them
 def bootstrap(
     prediction: Prediction, labels: np.ndarray, patients: np.ndarray, *, replicates: int = REPLICATES, seed: int = 0
 ) -> dict[str, Figure]:
@@ -60,7 +61,7 @@ def bootstrap(
     called_wrongly, called_rightly = _added_patients(prediction)
     worst, noise = replicated(called_wrongly, with_noise=True)
     best, _ = replicated(called_rightly, with_noise=False)
-    whole = _unweighted(prediction, labels)
+    whole = Metrics(prediction, labels, np.zeros(len(labels), dtype=int))
     errors, figures = whole.standard_errors(), {}
     for name, value in _values(whole).items():
         if value is None:
@@ -73,14 +74,6 @@ def bootstrap(
             ends.append(max(value - _percentiles(noise[name])[-1], 0))
         figures[name] = Figure(value, float(min(ends)), float(max(ends)))
     return figures
-
-
-def point_metrics(prediction: Prediction, labels: np.ndarray) -> dict[str, float | None]:
-    return _values(_unweighted(prediction, labels))
-
-
-def _unweighted(prediction: Prediction, labels: np.ndarray) -> Metrics:
-    return Metrics(prediction, labels, np.zeros(len(labels), dtype=int))
 
 
 def _values(whole: Metrics) -> dict[str, float | None]:
@@ -123,4 +116,4 @@ def _joined(parts: list[Replicates]) -> Replicates:
 
 def _percentiles(replicates: np.ndarray) -> list[float]:
     defined = replicates[np.isfinite(replicates)]
-    return np.percentile(defined, _ENDS).tolist() if len(defined) else []
+    return np.quantile(defined, (TAIL, 1 - TAIL)).tolist() if len(defined) else []

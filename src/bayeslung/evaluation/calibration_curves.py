@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, expit, logit, stdtrit
 
+from bayeslung.evaluation.logistic import information, logistic_fit
 from bayeslung.evaluation.metrics import BINS, ODDS_LIMIT, bin_of
 from bayeslung.prediction import TAIL
 
@@ -47,10 +48,11 @@ def smooth_calibration(score: np.ndarray, positive: np.ndarray, patients: np.nda
     whitening = _whitening(terms)
     x, x_shown = terms @ whitening, _spline_terms(shown, knots) @ whitening
 
-    prior_precision = np.eye(x.shape[1]) * cases_a_patient / _PRIOR_SPREAD**2
-    coefficients = _penalised_fit(x, positive, prior_precision)
-    inverse = np.linalg.inv(_information(x, coefficients) + prior_precision)
-    clustered = _information(x, coefficients, counts[patient]) + cases_a_patient * prior_precision
+    prior_precision = cases_a_patient / _PRIOR_SPREAD**2
+    coefficients = logistic_fit(x, positive, prior_precision=prior_precision)
+    rates, prior = expit(x @ coefficients), prior_precision * np.eye(x.shape[1])
+    inverse = np.linalg.inv(information(x, rates) + prior)
+    clustered = information(x, rates, counts[patient]) + cases_a_patient * prior
     variance = ((x_shown @ inverse @ clustered @ inverse) * x_shown).sum(axis=1)
     half = stdtrit(max(len(counts) - 1, 1), 1 - TAIL) * np.sqrt(variance)
     fitted = x_shown @ coefficients
@@ -79,20 +81,3 @@ def _whitening(terms: np.ndarray) -> np.ndarray:
     sizes, directions = np.linalg.eigh(terms.T @ terms / len(terms))
     kept = sizes > 1e-10 * sizes.max()
     return directions[:, kept] / np.sqrt(sizes[kept])
-
-
-def _information(x: np.ndarray, coefficients: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
-    fitted = expit(x @ coefficients)
-    return (x.T * weights * fitted * (1 - fitted)) @ x
-
-
-def _penalised_fit(x: np.ndarray, positive: np.ndarray, prior_precision: np.ndarray) -> np.ndarray:
-    """By damped Newton steps."""
-    coefficients = np.zeros(x.shape[1])
-    for _ in range(100):
-        gradient = x.T @ (positive - expit(x @ coefficients)) - prior_precision @ coefficients
-        step = np.linalg.solve(_information(x, coefficients) + prior_precision, gradient)
-        coefficients += step / max(np.abs(step).max(), 1)
-        if np.abs(step).max() < 1e-6:
-            break
-    return coefficients

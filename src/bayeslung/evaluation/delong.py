@@ -3,6 +3,7 @@
 import numpy as np
 
 from bayeslung.evaluation.differences import Difference
+from bayeslung.evaluation.metrics import scored_classes
 
 _DISCORDANT = 0.75
 """The share of the other class that one patient might outrank under one prediction, and not under the other."""
@@ -22,6 +23,14 @@ def area_and_influence(score: np.ndarray, positive: np.ndarray) -> tuple[float, 
     return area, (placements - area) / np.where(positive, len(sick), len(well))
 
 
+def mean_area(scores: np.ndarray, labels: np.ndarray) -> float | None:
+    """Of a prediction (cases, classes), as `compare_areas` takes it. None if a class has no case."""
+    if not np.bincount(labels, minlength=scores.shape[1]).all():
+        return None
+    areas = [area_and_influence(scores[:, label], labels == label)[0] for label in scored_classes(scores.shape[1])]
+    return float(np.mean(areas))
+
+
 def compare_areas(
     labels: np.ndarray,
     patients: np.ndarray,
@@ -37,7 +46,7 @@ def compare_areas(
     Student's t on the rarest class's patients, and its variance is at least what one discordant patient of each class
     would add. With a hundred patients of each class it is usually DeLong's to within 2%.
     """
-    classes = [1] if scores[0].shape[1] == 2 else range(scores[0].shape[1])
+    classes = scored_classes(scores[0].shape[1])
     difference, influence = 0.0, np.zeros(len(labels))
     everyone, positive = np.ones(len(labels), dtype=bool), labels == classes[-1]
     groups = groups or (everyone, everyone)

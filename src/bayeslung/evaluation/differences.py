@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from bayeslung.prediction import LEVEL
+from bayeslung.prediction import TAIL
 
 Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From probabilities (cases, classes) and labels to each case's loss."""
@@ -26,7 +26,7 @@ class Difference:
     def of(cls, value: float, standard_error: float, patients: int) -> Self:
         """By Student's t, with one degree of freedom fewer than the patients that it rests on."""
         freedom = max(patients - 1, 1)
-        half = float(stdtrit(freedom, (1 + LEVEL) / 2)) * standard_error
+        half = float(stdtrit(freedom, 1 - TAIL)) * standard_error
         p = 2 * float(stdtr(freedom, -abs(value) / standard_error)) if standard_error else float(value == 0)
         return cls(value, value - half, value + half, p)
 

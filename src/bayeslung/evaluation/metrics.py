@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
+from bayeslung.evaluation.logistic import logistic_fit
 from bayeslung.prediction import Prediction, log_losses
 
 BINS = 10
@@ -19,6 +20,11 @@ _TINY = 1e-12
 def bin_of(probability: np.ndarray) -> np.ndarray:
     """Ten bins of equal width, each closed on the left. 0 and 1 belong to the outer bins."""
     return np.minimum((probability * BINS).astype(int), BINS - 1)
+
+
+def scored_classes(count: int) -> list[int]:
+    """Those that a metric is averaged over: of two, only the positive one."""
+    return [1] if count == 2 else list(range(count))
 
 
 def squared_errors(mean: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -37,7 +43,7 @@ class Metrics:
     def __init__(self, prediction: Prediction, labels: np.ndarray, patient: np.ndarray) -> None:
         self._classes, self._patient, self._labels = prediction.classes, patient, labels
         mean, count = prediction.mean, len(prediction.classes)
-        self._scored = [1] if count == 2 else list(range(count))
+        self._scored = scored_classes(count)
         truth, top = np.eye(count)[labels], mean.argmax(axis=1)
         self._confusion = self._sums(labels * count + prediction.predicted, count**2)
         self._losses = self._totals(squared_errors(mean, labels), log_losses(mean, labels))
@@ -64,8 +70,8 @@ class Metrics:
     def _line_sums(self, probability: np.ndarray, truth: np.ndarray) -> tuple[float, float, np.ndarray]:
         """The calibration slope and intercept, and the sums for one Newton step from them in each replicate."""
         odds = logit(probability.clip(ODDS_LIMIT, 1 - ODDS_LIMIT))
-        line = _logistic_fit(np.column_stack([np.ones_like(odds), odds]), 0 * odds, truth)
-        (intercept,) = _logistic_fit(np.ones((len(odds), 1)), odds, truth)
+        line = logistic_fit(np.column_stack([np.ones_like(odds), odds]), truth)
+        (intercept,) = logistic_fit(np.ones((len(odds), 1)), truth, offset=odds)
         fitted, shifted = expit(line[0] + line[1] * odds), expit(intercept + odds)
         error, weight = truth - fitted, fitted * (1 - fitted)
         parts = (error, error * odds, weight, weight * odds, weight * odds**2, truth - shifted, shifted * (1 - shifted))
@@ -149,18 +155,3 @@ def _areas(positives: np.ndarray, negatives: np.ndarray) -> tuple[np.ndarray, np
 def _newton_step(slope: float, intercept: float, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     error, moment, w0, w1, w2, offset_error, offset_weight = sums
     return slope + (w0 * moment - w1 * error) / (w0 * w2 - w1**2), intercept + offset_error / offset_weight
-
-
-def _logistic_fit(x: np.ndarray, offset: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Maximum likelihood by damped Newton steps. NaN where there is none, as when the classes do not overlap."""
-    coefficients = np.zeros(x.shape[1])
-    for _ in range(60):
-        fitted = expit(x @ coefficients + offset)
-        curvature = (x.T * fitted * (1 - fitted)) @ x
-        if np.linalg.cond(curvature) > 1e12:
-            break
-        step = np.linalg.solve(curvature, x.T @ (y - fitted))
-        coefficients += step / max(np.abs(step).max(), 1)
-        if np.abs(step).max() < 1e-8:
-            return coefficients
-    return np.full(x.shape[1], np.nan)

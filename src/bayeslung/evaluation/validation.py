@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from bayeslung.evaluation import curves
-from bayeslung.evaluation.bootstrap import REPLICATES, Figure, bootstrap, point_metrics
+from bayeslung.evaluation.bootstrap import REPLICATES, Figure, bootstrap
 from bayeslung.evaluation.calibration_curves import reliability, smooth_calibration
 from bayeslung.evaluation.characteristics import Characteristic, Flow
 from bayeslung.evaluation.checks import predictive_checks
 from bayeslung.evaluation.comparison import interval_widths
+from bayeslung.evaluation.delong import mean_area
+from bayeslung.evaluation.metrics import squared_errors
 from bayeslung.evaluation.rivals import Rival, against
 from bayeslung.evaluation.subgroups import subgroup_results
 from bayeslung.prediction import Prediction
@@ -124,10 +126,15 @@ def validate(
 
 def robustness_rows(disturbed: Mapping[tuple[str, Any], Prediction], labels: np.ndarray) -> list[dict[str, Any]]:
     """From the predictions by kind and level of perturbation."""
-    return [
-        {"kind": kind, "level": level, "cases": len(labels), **{n: values[n] for n in ("auc", "accuracy", "brier")}}
-        for (kind, level), values in ((key, point_metrics(one, labels)) for key, one in disturbed.items())
-    ]
+    rows = []
+    for (kind, level), prediction in disturbed.items():
+        figures = {
+            "auc": mean_area(prediction.mean, labels),
+            "accuracy": float(np.mean(prediction.predicted == labels)),
+            "brier": float(squared_errors(prediction.mean, labels).mean()),
+        }
+        rows.append({"kind": kind, "level": level, "cases": len(labels), **figures})
+    return rows
 
 
 def _uncertainty(prediction: Prediction, labels: np.ndarray) -> dict[str, Any]:

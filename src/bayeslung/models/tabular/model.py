@@ -30,8 +30,8 @@ from bayeslung.tables.spelling import find_header
 from bayeslung.tables.usual_names import under_usual_names, usual_name
 
 _DISTURBED_DRAWS = 24
-_ROWS_A_TASK = 2000
-_ROWS_AT_ONCE, _UNITS_AT_ONCE = 500, 2**19
+_PASSES_AT_ONCE = 200_000  # draws times rows
+_MOST_ROWS_AT_ONCE, _UNITS_AT_ONCE = 4000, 2**19
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,7 +128,7 @@ class TabularModel(Model):
 
     def _in_parallel(self, scores: np.ndarray, draws: int, seed: int, workers: int | None) -> np.ndarray:
         """`probabilities`, on this machine's threads or on a cluster."""
-        parts = by_pattern(scores[0], _ROWS_A_TASK)
+        parts = by_pattern(scores[0], _rows_at_once(draws))
         every = empty_draws(draws, scores.shape[1], self.network.classes)
         task = partial(self.probabilities, draws=draws, seed=seed)
 
@@ -204,7 +204,7 @@ class TabularModel(Model):
         draws = self.draws if draws is None else draws
         require_range("The number of draws", draws, 1, self.draws)
         result = empty_draws(draws, scores.shape[1], self.network.classes)
-        for part in by_pattern(scores[0], _ROWS_AT_ONCE):
+        for part in by_pattern(scores[0], _rows_at_once(draws)):
             rows = self.preparation.code_apart(scores[:, part], draws, seed)
             logits = empty_draws(draws, len(part), self.network.outputs)
             step = max(_UNITS_AT_ONCE // (max(len(part), 1) * self._widest), 1)
@@ -304,6 +304,10 @@ class TabularModel(Model):
         inputs = {column.name: f"{column.low:.4g} to {column.high:.4g}" for column in self.preparation.numbers}
         inputs |= {c.name: ", ".join([*c.levels, *c.stand_ins]) for c in self.preparation.categories}
         return {"inputs": inputs, "network": asdict(self.network)}
+
+
+def _rows_at_once(draws: int) -> int:
+    return min(max(_PASSES_AT_ONCE // draws, 1), _MOST_ROWS_AT_ONCE)
 
 
 def row_fingerprints(cohort: Cohort, table: np.ndarray) -> np.ndarray:
