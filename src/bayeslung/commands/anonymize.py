@@ -45,5 +45,6 @@ def anonymize(
         batches = in_batches(kept, pseudonyms_of(kept, site))
         task = partial(write_copies, folder.absolute(), site, keep_age_sex)
         are_loose = path.is_dir() and all((path / one.name).is_file() for one in kept)  # an open ZIP cannot be sent
-        written = parallel_map(task, batches, title="De-identifying", workers=workers if are_loose else 1)
+        workers = workers if are_loose else 1
+        written = parallel_map(task, batches, title="De-identifying", workers=workers, files=len(kept))
         return list(dict.fromkeys(folder / copy for batch in written for copy in batch))

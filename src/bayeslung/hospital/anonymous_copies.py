@@ -19,7 +19,7 @@ from bayeslung.scans.reading import naming
 
 Copy = tuple[Instance, Pseudonym]
 
-_FRAMES_A_BATCH = 64
+_FRAMES_A_BATCH = 32
 _WRITERS = 8
 
 

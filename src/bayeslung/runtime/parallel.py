@@ -54,19 +54,25 @@ def cores() -> int:
 
 
 def parallel_map[Item, Result](
-    function: Callable[[Item], Result], items: Sequence[Item], *, title: str, workers: int | None = None
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    *,
+    title: str,
+    workers: int | None = None,
+    files: int = 0,
 ) -> Iterator[Result]:
     """Yield the result for every item, in order, from `workers` processes with one thread each (default: one a core).
 
     This process is one of them. The others start only for work that repays their start, and are spawned, never
-    forked, since JAX does not survive a fork.
+    forked, since JAX does not survive a fork. If the items are batches, `files` is how many those hold in all.
     """
     alone, cluster, done = workers == 1 or _in_task.get(), _cluster.get(), 0
     with progress(title, len(items)) as advance, threadpool_limits(1, "blas"):
         start = time.perf_counter()
-        while (
-            not cluster and done < len(items) and (alone or not _is_long(done, len(items), time.perf_counter() - start))
-        ):
+        while not cluster and done < len(items):
+            is_many = max(len(items), files) >= _WORTH_WORKERS_ITEMS
+            if not alone and (is_many or _is_long(done, len(items), time.perf_counter() - start)):
+                break
             yield function(items[done])
             done += 1
             advance()
@@ -131,8 +137,6 @@ def parallel_fits[Item, Result](
 
 
 def _is_long(done: int, total: int, seconds: float) -> bool:
-    if total - done >= _WORTH_WORKERS_ITEMS:
-        return True
     if done == 1:  # the first call also pays for imports, and counts only if it took far longer than they do
         return seconds >= _LONGER_THAN_IMPORTS_SECONDS and total - done > 1
     timed = done > 1 and seconds > _TRIAL_SECONDS and total - done > 1
