@@ -83,11 +83,14 @@ def accept_nodule(page: Page) -> None:
     expect(page.locator("#unread")).to_have_count(0)
 
 
-def look_at_possible_nodule(page: Page) -> None:
-    """Go to the candidate under the threshold, and back to the nodule."""
+def dismiss_possible_nodule(page: Page) -> None:
+    """Go to the candidate under the threshold, dismiss it, and go back to the nodule."""
     page.keyboard.press("v")
     page.click("#show-possible-0")
     print(page.inner_text("#possible-nodules"))
+    page.click("#dismiss-possible-0")
+    expect(page.locator("body")).to_contain_text("Possible (0)")
+    expect(page.locator("#toast p")).to_have_count(0)
     page.keyboard.press("v")
     page.keyboard.press("1")
 
@@ -148,7 +151,7 @@ def main() -> None:
         page.goto(server.link)
         add_study(page, series)
         accept_nodule(page)
-        look_at_possible_nodule(page)
+        dismiss_possible_nodule(page)
         enter_facts(page)
         tighten_outline(page)
         sign(page)

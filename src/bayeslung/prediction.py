@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 LEVEL, Z = 0.95, 1.959964  # of every interval, and that in standard deviations
 TAIL = (1 - LEVEL) / 2
+ENDS = (TAIL, 1 - TAIL)  # as quantiles
 _FEWEST_FOR_RANKS = 39  # the extremes of n draws enclose (n - 1) / (n + 1) of the posterior
 _TINY = 1e-7
 _LARGEST_LOG_ODDS = 80  # whose odds fit in single precision

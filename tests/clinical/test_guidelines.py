@@ -8,13 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bayeslung.clinical.applicability import nodule_scores, person_scores
-from bayeslung.clinical.bts import FAST_DAYS, GROWTH_RATIO, bts
+from bayeslung.clinical.bts import bts
 from bayeslung.clinical.codes import icd10
 from bayeslung.clinical.facts import Facts, Others, PersonFacts
 from bayeslung.clinical.fleischner import fleischner
-from bayeslung.clinical.lung_rads import GROWTH_MM, lung_rads
+from bayeslung.clinical.lung_rads import lung_rads
 from bayeslung.clinical.next_step import Doubts, next_step
-from bayeslung.measure import trend, verdict
 
 LOW_RISK = {"smoking": "never", "family_history": "no", "emphysema": "no"}
 YOUNG_MAN = {"age": 50, "sex": "M", "smoking": "former", "lobe": "RLL"}
@@ -190,10 +189,6 @@ def test_an_unknown_history_is_named_and_gets_both_answers():
 def test_bts(facts, words):
     step = bts(facts, ALONE).next_step
     assert step == words if words == "discharge" else words in step
-
-
-def test_growth_is_measured_against_the_guidelines_own_limits():
-    assert (verdict.GROWTH_MM, verdict.GROWTH_RATIO, trend.FAST_DAYS) == (GROWTH_MM, GROWTH_RATIO, FAST_DAYS)
 
 
 NODULES = st.builds(

@@ -14,7 +14,8 @@ from bayeslung.models.tabular.convergence import convergence, rhat_and_ess, tail
 from bayeslung.models.tabular.kernel import Target
 from bayeslung.models.tabular.network import Network
 from bayeslung.models.tabular.posterior import likelihood_data, posterior_target
-from bayeslung.models.tabular.samplers import hmc
+from bayeslung.models.tabular.samplers import hmc, mclmc
+from bayeslung.models.tabular.samplers.base import Tuning
 from bayeslung.models.tabular.settings import SAMPLERS
 from bayeslung.prediction import interval
 
@@ -183,3 +184,22 @@ def test_chains_that_often_diverge_have_not_converged(monkeypatch):
     monkeypatch.setattr(hmc, "transition", diverging)
     with pytest.raises(ConvergenceError, match=r"and \d+\.\d+% of transitions diverged"):
         run(regression()[0], "hmc", budget=1500)
+
+
+def test_a_transition_that_blows_up_is_made_again_with_half_the_step():
+    """The spread is 0.1. A step of 0.3 is past the integrator's limit, and half of it is within."""
+
+    def log_density(x):
+        return -50 * x @ x
+
+    position = 0.1 * jax.random.normal(jax.random.key(0), (1000,))
+    state = mclmc.start(jax.random.key(1), position, log_density)
+    move = jax.jit(lambda step: mclmc.transition(jax.random.key(2), state, log_density, Tuning(step, np.ones(1000), 5)))
+    (_, calm), (moved, repeated), (stayed, hopeless) = map(move, (0.05, 0.3, 3.0))
+    assert (calm.gradients, calm.failed) == (2 * 20, False)
+    assert repeated.gradients > 2 * 4
+    assert not repeated.failed
+    assert float(moved.position.std()) == pytest.approx(0.1, rel=0.1)
+    assert not np.allclose(moved.position, position)
+    assert hopeless.failed
+    np.testing.assert_array_equal(stayed.position, position)

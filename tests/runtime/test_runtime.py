@@ -1,5 +1,8 @@
 import os
+import subprocess
+import sys
 import time
+from importlib.util import find_spec
 
 import pytest
 
@@ -44,3 +47,9 @@ def test_slow_work_moves_to_workers_and_keeps_its_order():
     assert items == tuple(range(30))
     assert os.getpid() in processes
     assert len(set(processes)) == 2
+
+
+@pytest.mark.skipif(not find_spec("triton"), reason="only PyTorch's CUDA build brings Triton")
+def test_a_process_that_loaded_triton_ends_in_silence():
+    script = "from bayeslung.runtime.memory import collect_seldom; collect_seldom(); import triton"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stderr == b""

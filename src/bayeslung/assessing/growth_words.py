@@ -2,8 +2,8 @@
 
 from bayeslung.assessing.lines import Line
 from bayeslung.assessing.vocabulary import scan_name
+from bayeslung.clinical.bts import FAST_DAYS
 from bayeslung.measure.growth import Growth, Interval, Resolved
-from bayeslung.measure.trend import FAST_DAYS
 from bayeslung.runtime.phrases import percent
 from bayeslung.scans.volume import place_text
 

@@ -10,10 +10,10 @@ from bayeslung.assessing.earlier import OTHER_LUNGS, Earlier
 from bayeslung.assessing.marks import Mark, Pairing, is_same_nodule
 from bayeslung.assessing.matching import is_placed, partners, reach_mm
 from bayeslung.assessing.outlining import LEAST_VERDICT, look_at, outlines_alike
+from bayeslung.clinical.bts import GROWTH_RATIO
 from bayeslung.measure.appearance import appearance
 from bayeslung.measure.difference import Pair
 from bayeslung.measure.growth import Difference, Sighting, Size
-from bayeslung.measure.verdict import GROWTH_RATIO
 from bayeslung.scans.volume import BY_THE_SEGMENTER, Outline, Volume, start_of
 
 _LEAST_SHARE_OUTLINED = 0.25

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from bayeslung.evaluation.curves import DRAWN_QUANTILES
 from bayeslung.models.tabular.contrasts import log_odds_ratios
 from bayeslung.models.tabular.model import TabularModel
 from bayeslung.prediction import interval, rank_interval
@@ -17,7 +18,6 @@ from bayeslung.tables.columns import UNSEEN, Category
 _SIMULATED_CASES = 4000
 _AVERAGED_CASES = 100
 _POINTS = 15
-_DRAWN = (0.01, 0.99)  # quantiles of an input
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,7 +110,7 @@ def _grid(model: TabularModel, index: int, scores: np.ndarray) -> _Grid:
     if isinstance(column, Category):
         levels = [level for level in column.levels if level != UNSEEN]
         return _Grid(index, np.array(levels, dtype=object), np.arange(len(levels)))
-    points = np.linspace(*np.quantile(scores, _DRAWN), _POINTS)
+    points = np.linspace(*np.quantile(scores, DRAWN_QUANTILES), _POINTS)
     return _Grid(index, column.values_of(points).astype(object), points)
 
 

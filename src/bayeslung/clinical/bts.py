@@ -26,7 +26,7 @@ _DISCUSS = Step("discuss biopsy, resection or further CT", NOW, 6)
 _WORK_UP = Step("work-up now, with a view to excision or other treatment", NOW, 7)
 
 GROWTH_RATIO = 1.25  # of the volume
-FAST_DAYS, _SLOW_DAYS = 400, 600
+FAST_DAYS, _SLOW_DAYS = 400, 600  # of doubling
 _LOW_RISK, _HIGH_RISK = 0.1, 0.7
 _TINY, _SMALL, _MIDDLING, _LARGE = range(4)
 

@@ -11,7 +11,7 @@ from bayeslung.clinical.advice import NOW, Advice, Guideline, Step
 from bayeslung.clinical.facts import LARGEST_NODE_MM, Facts, Others, to_tenths
 
 LUNG_RADS = Guideline("Lung-RADS v2022", "screening")
-GROWTH_MM = 1.5
+GROWTH_MM = 1.5  # of the mean diameter
 
 _ANNUAL, _WORK_UP = "screen again in 12 months", "diagnostic CT, PET/CT, biopsy or referral"
 _STEPS = {

@@ -18,7 +18,7 @@ from bayeslung.assessing.priors import Day, Prior, earlier_scans, read_date
 from bayeslung.assessing.result import Assessment
 from bayeslung.assessing.searching import Searched
 from bayeslung.clinical.advice import read_guidelines, read_setting
-from bayeslung.hospital.assessment_folder import JSON_FILE, MAP_FILES, REPORT_FILE, assessment_folder, write_assessment
+from bayeslung.hospital.assessment_folder import JSON_FILE, MAP_FILES, assessment_folder, write_assessment
 from bayeslung.hospital.exports import Exports, file_names
 from bayeslung.measure.location import lobes_from_mask
 from bayeslung.models.base import Model
@@ -26,6 +26,7 @@ from bayeslung.models.lungs.finding import rough_lungs
 from bayeslung.reports.assessment import Heading, render_assessment
 from bayeslung.runtime import defaults
 from bayeslung.runtime.files import PathLike
+from bayeslung.runtime.output_folder import REPORT_FILE
 from bayeslung.runtime.several import several
 from bayeslung.scans.reading import mask_file, read_scan
 from bayeslung.scans.volume import Volume

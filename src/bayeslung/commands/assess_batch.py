@@ -15,11 +15,11 @@ from bayeslung.assessing.table_rows import NODULE_COLUMNS, nodule_rows, study_ro
 from bayeslung.batch import run_batch
 from bayeslung.cohort import Data, read_cohort
 from bayeslung.commands.assess import assess
-from bayeslung.hospital.assessment_folder import REPORT_FILE, assessment_folder
+from bayeslung.hospital.assessment_folder import assessment_folder
 from bayeslung.runtime.cache import content_hash
 from bayeslung.runtime.errors import InputError
 from bayeslung.runtime.files import PathLike
-from bayeslung.runtime.output_folder import OutputFolder
+from bayeslung.runtime.output_folder import REPORT_FILE, OutputFolder
 from bayeslung.runtime.parallel import on_cluster
 from bayeslung.runtime.several import several
 from bayeslung.tables.writing import write_table

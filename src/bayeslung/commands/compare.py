@@ -20,6 +20,7 @@ from bayeslung.reports.paper.folder import PaperFolder
 from bayeslung.runtime import defaults
 from bayeslung.runtime.errors import InputError, require_range
 from bayeslung.runtime.files import PathLike, write_text
+from bayeslung.runtime.output_folder import REPORT_FILE
 from bayeslung.runtime.parallel import on_cluster
 from bayeslung.runtime.settings_file import with_file
 from bayeslung.tables import splitting
@@ -96,7 +97,7 @@ def compare(
     table = table.astype(dict.fromkeys(table.columns[1:], float))
     write_table(table.round(6), folder / "comparison.csv")
     report = ComparisonReport(table, predictions, training, folds)
-    write_text(folder / "report.html", report.page())
+    write_text(folder / REPORT_FILE, report.page())
     if paper_folder:
         paper_folder.write(report.paper(seed))
     return table

@@ -12,6 +12,7 @@ from bayeslung.reports.paper.folder import PaperFolder
 from bayeslung.runtime import defaults
 from bayeslung.runtime.errors import InputError
 from bayeslung.runtime.files import PathLike, check_output
+from bayeslung.runtime.output_folder import REPORT_FILE
 
 
 def effects(
@@ -40,7 +41,7 @@ def effects(
     """
     folder = None if output is None else PaperFolder(Path(output))
     if folder:
-        check_output(folder.path / "report.html", model, data)
+        check_output(folder.path / REPORT_FILE, model, data)
         folder.check()
     fitted = load_model(model)
     if not isinstance(fitted, TabularModel):

@@ -19,6 +19,7 @@ from bayeslung.reports.validation import ValidationReport
 from bayeslung.runtime import defaults
 from bayeslung.runtime.errors import InputError
 from bayeslung.runtime.files import PathLike, check_output, write_json, write_text
+from bayeslung.runtime.output_folder import REPORT_FILE
 from bayeslung.runtime.progress import log
 from bayeslung.runtime.several import several
 from bayeslung.tables.columns import Cells
@@ -133,7 +134,7 @@ def _write(folder: Path, report: ValidationReport) -> None:
     }
     write_table(prediction.to_frame().assign(**per_case), folder / "predictions.csv")
     write_json(folder / "metrics.json", report.results)
-    write_text(folder / "report.html", page)
+    write_text(folder / REPORT_FILE, page)
 
 
 def _column(cohort: Cohort, name: str, workers: int | None) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bayeslung.evaluation.metrics import Metrics
-from bayeslung.prediction import TAIL, Prediction, Z
+from bayeslung.prediction import ENDS, Prediction, Z
 from bayeslung.runtime.randomness import stream
 
 REPLICATES = 2500
@@ -116,4 +116,4 @@ def _joined(parts: list[Replicates]) -> Replicates:
 
 def _percentiles(replicates: np.ndarray) -> list[float]:
     defined = replicates[np.isfinite(replicates)]
-    return np.quantile(defined, (TAIL, 1 - TAIL)).tolist() if len(defined) else []
+    return np.quantile(defined, ENDS).tolist() if len(defined) else []

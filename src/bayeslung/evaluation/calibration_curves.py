@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, expit, logit, stdtrit
 
+from bayeslung.evaluation.curves import DRAWN_QUANTILES
 from bayeslung.evaluation.logistic import information, logistic_fit
 from bayeslung.evaluation.metrics import BINS, ODDS_LIMIT, bin_of
 from bayeslung.prediction import TAIL
 
 _POINTS = 60
-_DRAWN = (0.01, 0.99)  # quantiles of the predictions, beyond which a spline is only a guess
 _KNOTS = {3: (0.1, 0.5, 0.9), 4: (0.05, 0.35, 0.65, 0.95)}  # Harrell's quantiles
 _EVENTS_FOR_FOUR_KNOTS = 100
 _PRIOR_SPREAD = 4.0  # in log-odds; it only keeps the fit finite where the classes do not overlap
@@ -43,7 +43,7 @@ def smooth_calibration(score: np.ndarray, positive: np.ndarray, patients: np.nda
     cases_a_patient = counts.mean()
     events = min(positive.sum(), (~positive).sum()) / cases_a_patient
     knots = np.unique(np.quantile(log_odds, _KNOTS[4 if events >= _EVENTS_FOR_FOUR_KNOTS else 3]))
-    shown = np.unique(np.linspace(*np.quantile(log_odds, _DRAWN), _POINTS))
+    shown = np.unique(np.linspace(*np.quantile(log_odds, DRAWN_QUANTILES), _POINTS))
     terms = _spline_terms(log_odds, knots)
     whitening = _whitening(terms)
     x, x_shown = terms @ whitening, _spline_terms(shown, knots) @ whitening

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bayeslung.evaluation.bootstrap import Figure
+from bayeslung.prediction import ENDS
 from bayeslung.runtime.randomness import stream
 
 _REPLICATES = 1000
@@ -30,4 +31,4 @@ def concordance(
             right = right + (own * (credit.astype(np.float32) @ theirs)).sum(axis=0, dtype=float)
             pairs = pairs + (own * (later.astype(np.float32) @ theirs)).sum(axis=0, dtype=float)
     index = np.asarray(right / np.maximum(pairs, 1e-9))
-    return Figure(float(index[0]), *np.percentile(index[1:], [2.5, 97.5]).tolist())
+    return Figure(float(index[0]), *np.quantile(index[1:], ENDS).tolist())

@@ -6,6 +6,8 @@ import pandas as pd
 from bayeslung.evaluation.metrics import bin_of
 from bayeslung.prediction import Prediction
 
+DRAWN_QUANTILES = (0.01, 0.99)  # beyond them, a fitted curve is only a guess
+
 _THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 

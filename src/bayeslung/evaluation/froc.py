@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from bayeslung.evaluation.bootstrap import Figure
+from bayeslung.prediction import ENDS
 from bayeslung.runtime.randomness import stream
 
 FALSE_MARKS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
@@ -63,10 +64,6 @@ def froc(scans: Sequence[ScoredScan], seed: int = 0) -> dict[str, Figure]:
         samples.append([scan for number in drawn for scan in groups[number]])
     curves = np.array([sensitivities(sample) for sample in samples if any(len(scan.nodules) for scan in sample)])
     curves = np.column_stack([curves, curves.mean(axis=1)])
-    ends = (
-        np.quantile(curves[1:], [0.025, 0.975], axis=0).T.tolist()
-        if len(groups) > 1
-        else [[None, None]] * curves.shape[1]
-    )
+    ends = np.quantile(curves[1:], ENDS, axis=0).T.tolist() if len(groups) > 1 else [[None, None]] * curves.shape[1]
     names = [*(f"{rate:g}" for rate in FALSE_MARKS), "mean"]
     return {name: Figure(value, *own) for name, value, own in zip(names, curves[0].tolist(), ends, strict=True)}

@@ -9,11 +9,11 @@ from bayeslung.assessing.result import Assessment
 from bayeslung.hospital.exports import FHIR_FILE, SEG_FILE, SR_FILE
 from bayeslung.measure.lung_maps import LungMaps
 from bayeslung.runtime.files import write_bytes, write_json, write_text
-from bayeslung.runtime.output_folder import OutputFolder
+from bayeslung.runtime.output_folder import REPORT_FILE, OutputFolder
 from bayeslung.runtime.phrases import NOTICE
 from bayeslung.scans.nifti_files import is_signed_nifti, write_nifti
 
-JSON_FILE, REPORT_FILE = "assessment.json", "report.html"
+JSON_FILE = "assessment.json"
 MAP_FILES = ("opacities.nii.gz", "opacity_uncertainty.nii.gz")
 
 

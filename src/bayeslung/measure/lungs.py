@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from bayeslung.runtime.errors import InputError
+from bayeslung.scans.hounsfield import WHOLE_BODY_MM
 from bayeslung.scans.volume import Box, Grid, Volume, bounding_box
 
 RIGHT, LEFT = 1, 2
@@ -18,7 +19,7 @@ IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0)
 
 _ROUGH_MM = np.array([8.0, 5.0, 5.0])
 _CUT, _TIP = 0.3, 0.08  # of the largest slice
-_WHOLE_BODY_MM, _LEAST_PARENCHYMA_MM2 = 150, 200
+_LEAST_PARENCHYMA_MM2 = 200
 _PADDING_HU = -980
 
 
@@ -111,7 +112,7 @@ class Lungs:
 
 def is_whole_body(volume: Volume) -> bool:
     """Whether it is too wide to be a crop around a nodule."""
-    return bool((volume.grid.spacing_mm * volume.grid.shape)[1:].min() >= _WHOLE_BODY_MM)
+    return bool((volume.grid.spacing_mm * volume.grid.shape)[1:].min() >= WHOLE_BODY_MM)
 
 
 def require_lungs(volume: Volume) -> None:

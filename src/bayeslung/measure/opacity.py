@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 from scipy.special import expit, stdtr, stdtrit
 
 from bayeslung.measure.lobes import OF_SIDE, Lobes, places_of
 from bayeslung.measure.lung_maps import LungMaps, Tissue
 from bayeslung.measure.lungs import LEFT, RIGHT
+from bayeslung.measure.masks import largest_piece
+from bayeslung.prediction import ENDS
 
 GRADE_LIMITS = (0.005, 0.25, 0.5, 0.75)
 """Between CT-0 and CT-4. Healthy lungs have a few specks, so less than half a percent is CT-0."""
@@ -58,7 +59,7 @@ def measure_opacity(maps: LungMaps, lobes: Lobes | None) -> Opacity:
     sides, tissues, is_opaque = maps.lungs.labels[is_lung], maps.tissues[is_lung], maps.is_opaque[is_lung]
     share = float(is_opaque.mean())
     angle, scale = as_angle(share), maps.error.of(spread_of(maps))
-    ends = angle + scale * stdtrit(DEGREES_OF_FREEDOM, np.array([0.025, 0.975]))
+    ends = angle + scale * stdtrit(DEGREES_OF_FREEDOM, np.array(ENDS))
     low, high = np.sin(ends.clip(0, np.pi / 2)) ** 2
     below = stdtr(DEGREES_OF_FREEDOM, (as_angle(np.array(GRADE_LIMITS)) - angle) / scale)
     by_lobe = _lobe_shares(maps, lobes) if lobes else {}
@@ -77,7 +78,7 @@ def measure_opacity(maps: LungMaps, lobes: Lobes | None) -> Opacity:
         lobes=by_lobe,
         lobe_scores=scores,
         severity_score=sum(scores.values()) if scores else None,
-        mass_ml=round(_largest_piece(maps.tissues == Tissue.MASS) * voxel_ml, 1),
+        mass_ml=round(np.count_nonzero(largest_piece(maps.tissues == Tissue.MASS)) * voxel_ml, 1),
         fluid_ml=round(np.count_nonzero(maps.tissues == Tissue.FLUID) * voxel_ml),
     )
 
@@ -95,10 +96,6 @@ def spread_of(maps: LungMaps) -> float:
 
 def _share(is_part: np.ndarray) -> float:
     return round(float(is_part.sum() / max(len(is_part), 1)), 4)
-
-
-def _largest_piece(mask: np.ndarray) -> int:
-    return int(np.bincount(ndimage.label(mask)[0][mask], minlength=1).max())
 
 
 def _lobe_shares(maps: LungMaps, lobes: Lobes) -> dict[str, float]:

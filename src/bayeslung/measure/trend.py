@@ -7,10 +7,9 @@ from math import log
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
+from bayeslung.clinical.bts import FAST_DAYS
 from bayeslung.measure.growth import Interval
 from bayeslung.prediction import Z
-
-FAST_DAYS = 400  # of doubling, under which the British guideline asks for a work-up
 
 _PLAUSIBLE = 0.05
 

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
+from bayeslung.clinical.bts import GROWTH_RATIO
+from bayeslung.clinical.lung_rads import GROWTH_MM
+from bayeslung.clinical.periods import ONE_YEAR, TWO_YEARS
 from bayeslung.measure.growth import LEAST_CORE_MM, Change, Growth, Sighting
 from bayeslung.measure.trend import Trend
 
-GROWTH_MM = 1.5  # of the mean diameter, as in Lung-RADS
-GROWTH_RATIO = 1.25  # of the volume, as in the British guideline
-
-_ABOUT_A_YEAR, _TWO_YEARS = 330, 690  # days
 _SHRUNK_RATIO = 0.6
 _NOTICEABLE_RATIO, _AT_REST_RATIO, _HEAVIER_RATIO = 1.15, 1.1, 1.05
 _TOO_UNSURE = 2.5  # the high end of the volume ratio, over the ratio
@@ -50,7 +49,7 @@ def _over_all(verdicts: Sequence[_Verdict], absent: Sighting | None) -> _Verdict
     if slow := _slow_growth(verdicts):
         return replace(slow, why=f"{slow.why}, too slowly to show against the latest scan alone")
     first_seen = verdicts[-1].sighting.days or 0
-    if absent and first_seen < _ABOUT_A_YEAR:
+    if absent and first_seen < ONE_YEAR:
         return _Verdict("new", f"that scan shows plain lung, and it was first seen {first_seen} days ago", absent)
     steady = list(takewhile(lambda one: one.change in ("stable", "unchanged"), verdicts))
     return steady[-1] if steady else latest
@@ -62,7 +61,7 @@ def _slow_growth(verdicts: Sequence[_Verdict]) -> _Verdict | None:
         days, difference = verdict.sighting.days or 0, verdict.sighting.difference
         if verdict.change == "growing":
             return verdict
-        if difference and days >= _TWO_YEARS and difference.volume_ratio.value < _AT_REST_RATIO:
+        if difference and days >= TWO_YEARS and difference.volume_ratio.value < _AT_REST_RATIO:
             break
     return None
 
@@ -106,7 +105,7 @@ def _no_gain(sighting: Sighting) -> tuple[Change, str]:
         return "cannot-tell", "it cannot be measured precisely enough to rule out growth"
     if days is None:
         return "unchanged", "it did not grow, but without the scans' dates it cannot be called stable"
-    if days < _ABOUT_A_YEAR:
+    if days < ONE_YEAR:
         return "unchanged", f"it did not grow, but {days} days are too few to call it stable"
     return "stable", f"it did not grow in {days} days"
 

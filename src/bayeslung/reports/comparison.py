@@ -17,6 +17,7 @@ from bayeslung.reports.paper.analysis_methods import comparison_methods
 from bayeslung.reports.paper.folder import Files, figure_files, table_files
 from bayeslung.reports.side_by_side import Scored, side_by_side
 from bayeslung.runtime.files import write_text
+from bayeslung.runtime.output_folder import REPORT_FILE
 from bayeslung.tables.writing import write_table
 
 if TYPE_CHECKING:
@@ -103,4 +104,4 @@ def write_survival_comparison(folder: Path, compared: SurvivalComparison, folds:
         write_table(predictions, folder / "predictions" / f"{name}.csv")
     write_table(pd.DataFrame(compared.rows).round(6), folder / "comparison.csv")
     page = render("survival.html", rows=compared.rows, training=compared.training, time=compared.time, folds=folds)
-    write_text(folder / "report.html", page)
+    write_text(folder / REPORT_FILE, page)

@@ -10,6 +10,7 @@ from bayeslung.models.tabular.model import TabularModel
 from bayeslung.reports.charts import COLOURS, GUIDE, Chart, draw_intervals, drawing
 from bayeslung.reports.html import render
 from bayeslung.reports.paper.folder import Files, figure_files, table_files
+from bayeslung.runtime.output_folder import REPORT_FILE
 from bayeslung.tables.columns import Category
 
 _MOST_LEVELS_UPRIGHT = 3
@@ -27,7 +28,7 @@ def effect_files(effects: Effects, model: TabularModel, cases: int | None) -> Fi
     page = render("effects.html", card=model.card, ratios=ratios, forests=forests, curves=curves, cases=cases)
     tables = {"odds-ratios": effects.odds_ratios, "effect-curves": effects.curves}
     files = table_files({name: table for name, table in tables.items() if len(table)})
-    return files | figure_files([*forests, *curves]) | {"report.html": page.encode()}
+    return files | figure_files([*forests, *curves]) | {REPORT_FILE: page.encode()}
 
 
 def _forests(ratios: pd.DataFrame, first_class: str) -> Iterator[Chart]:

@@ -19,6 +19,7 @@ from bayeslung.reports.overlays import overlay_png, turning_view
 from bayeslung.runtime import defaults
 from bayeslung.runtime.errors import InputError, require_range
 from bayeslung.runtime.files import write_bytes, write_text
+from bayeslung.runtime.output_folder import REPORT_FILE
 from bayeslung.scans.nifti_files import write_nifti
 from bayeslung.tables.writing import write_table
 
@@ -52,7 +53,7 @@ def explain_cohort(
         {"name": ", ".join(map(str, n.values())), "rows": rows} for n, rows in zip(names, batch.results, strict=True)
     ]
     page = render("scan_explanation.html", card=model.card, cases=cases, backgrounds=len(backgrounds), samples=samples)
-    write_text(folder / "report.html", page)
+    write_text(folder / REPORT_FILE, page)
     batch.close(table)
     return table
 

@@ -12,6 +12,7 @@ from bayeslung.reports.charts import GUIDE, Chart, drawing
 from bayeslung.reports.html import render
 from bayeslung.runtime.errors import InputError
 from bayeslung.runtime.files import write_text
+from bayeslung.runtime.output_folder import REPORT_FILE
 from bayeslung.tables.columns import Category
 from bayeslung.tables.writing import write_table
 
@@ -35,7 +36,7 @@ def explain_cohort(
     if folder is not None:
         write_table(explained.by_input, folder / "shapley.csv")
         write_table(explained.by_case, folder / "cases.csv")
-        write_text(folder / "report.html", _report(explained))
+        write_text(folder / REPORT_FILE, _report(explained))
     if batch:
         batch.close(explained.by_input)
     return explained.by_input

@@ -7,6 +7,8 @@ from pathlib import Path
 from bayeslung.runtime.errors import InputError
 from bayeslung.runtime.files import check_output, is_among
 
+REPORT_FILE = "report.html"
+
 
 @dataclass(frozen=True)
 class OutputFolder:

@@ -5,9 +5,10 @@ import scipy  # its submodules load on first use, and `anonymize` needs none
 
 from bayeslung.runtime.errors import InputError
 
+WHOLE_BODY_MM = 150  # the least width of a scan that is no crop around a nodule
+
 _GAS_HU = (-1100, -300)
 _LEAST_GAS_SHARE = 0.005  # the tightest LIDC crop has 18%
-_WHOLE_MM = 150
 _BLOCK_MM, _SAMPLED_SLICES = 3.0, 16
 _FEWEST_BLOCKS = 300
 _DENSER_THAN_LUNG_HU = -450
@@ -21,7 +22,7 @@ _JUMP_HU = 700  # of a slice's mean; a lost intercept moves it by 800 to 1,024
 def check_hounsfield(voxels: np.ndarray, spacing_mm: np.ndarray) -> None:
     """`voxels` are axial slices, with their padding as it came."""
     _check_gas(voxels)
-    is_whole = (spacing_mm * voxels.shape)[1:].min() > _WHOLE_MM
+    is_whole = (spacing_mm * voxels.shape)[1:].min() >= WHOLE_BODY_MM
     blocks = _blocks(voxels, spacing_mm)
     if fault := _tissue_fault(blocks, is_whole) or _air_fault(blocks, is_whole):
         raise InputError(

@@ -14,10 +14,10 @@ from bayeslung.scans.acquisition import plane_across
 from bayeslung.scans.dicom_files import Instance
 from bayeslung.scans.patient import Patient, distinct_patients
 from bayeslung.scans.stacking import Stack, layout_of, stack_of, whole_number
+from bayeslung.scans.volume import THIN_MM
 
 _PROJECTION_TYPE = re.compile(r"MIN?I?P|M(AX|IN)_?IP|MAXIMUM|MINIMUM|PROJECTION|VRT|VOLUME_RENDER")
 _PROJECTION_WORD = re.compile(r"(?i:(?<![a-z])(mip|minip|maxip)s?(?![a-z]))|(?<=[a-z])MIP")
-_THINNEST_SLAB_MM = 3.05
 _LUNG_KERNEL = re.compile(r"(?i)lung|bone|sharp|\b[BI][rl]?[5-8]\d|\bFC[358]\d|\bY[A-C]\b")
 _SAMPLED_SLICES, _SAMPLED_PIXEL_MM = 20, 4.0
 _WHOLE_SHARE = 0.8  # of the most lung that any series shows
@@ -106,7 +106,7 @@ def is_projection(stack: Stack) -> bool:
     is_named = _PROJECTION_WORD.search(
         f"{first.header.get('SeriesDescription')} {first.header.get('DerivationDescription')}"
     )
-    return bool(is_named and (first.is_derived or stack.thicknesses_mm.max() > _THINNEST_SLAB_MM))
+    return bool(is_named and (first.is_derived or stack.thicknesses_mm.max() > THIN_MM))
 
 
 def _all_series(instances: list[Instance]) -> list[_Series]:

@@ -21,7 +21,7 @@ AIR_HU = -1024
 AERATED_HU = -500
 """Below it, a voxel is more air than tissue. Users' saved models rest on this value."""
 
-_THIN_MM, _FINE_MM = 3.05, 1.55  # the coarsest axial slices, and axial pixels, that the models were trained for
+THIN_MM, _FINE_MM = 3.05, 1.55  # the coarsest axial slices, and axial pixels, that the models were trained for
 _SPACING_LIMITS_MM = (0.02, 30.0)
 
 Box = tuple[slice, ...]
@@ -173,7 +173,7 @@ class Volume:
     @property
     def is_thick(self) -> bool:
         """Whether it blurs a nodule more than thin axial slices do."""
-        return self.slice_mm > (_THIN_MM if self.plane == "axial" else _FINE_MM)
+        return self.slice_mm > (THIN_MM if self.plane == "axial" else _FINE_MM)
 
     def slices_text(self) -> str:
         return f"{self.plane} slices of {self.slice_mm:.1f} mm"

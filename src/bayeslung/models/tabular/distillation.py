@@ -16,7 +16,7 @@ from bayeslung.models.compression import MOST_CHECKED, kept_for_checking
 from bayeslung.models.file import model_bytes
 from bayeslung.models.quantisation import quantised
 from bayeslung.models.tabular.model import TabularModel
-from bayeslung.models.tabular.network import Layers
+from bayeslung.models.tabular.network import Layers, of_draws
 from bayeslung.prediction import Prediction, rank_interval
 from bayeslung.runtime.progress import progress
 from bayeslung.runtime.randomness import stream
@@ -93,7 +93,7 @@ def _lesson(model: TabularModel, count: int, random: np.random.Generator, real: 
     dense, network = model.network.split(model.layers())[0], replace(model.network, groups=(), priors=())
     x = model.preparation.encode(simulated_scores(model, 4 * count, random, real)[None], 1, 0)[0]
     x = x[:, : dense[0][0].shape[-2]]
-    doubt = network.probabilities([(w[:12], b[:12]) for w, b in dense], x).std(axis=0).max(axis=1) + 0.01
+    doubt = network.probabilities(of_draws(dense, slice(12)), x).std(axis=0).max(axis=1) + 0.01
     x = x[random.choice(len(x), count, replace=False, p=doubt / doubt.sum(dtype=float))]
     logits = np.concatenate(
         [network.logits(dense, some).transpose(1, 2, 0) for some in np.split(x, range(_AT_ONCE, count, _AT_ONCE))]
@@ -182,8 +182,7 @@ def distiller(model: TabularModel, cohort: Cohort | None, seed: int, workers: in
         checked, taught = simulated_scores(model, MOST_CHECKED, random), None
         checked_on = f"{MOST_CHECKED:,} simulated cases"
     else:
-        table = model.preparation.read(model.input_cells(cohort, workers))
-        scores = model.preparation.standardise(table)[0]
+        scores = model.scores(model.input_cells(cohort, workers), cohort.rows.tolist())
         kept = kept_for_checking(len(scores), seed)
         checked, taught = scores[kept], None if kept.all() else scores[~kept]
         checked_on = f"{kept.sum():,} held-out cases"
