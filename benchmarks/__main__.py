@@ -5,6 +5,7 @@ PARTS = (
     "sampling",
     "training",
     "features",
+    "anonymizing",
     "latency",
     "search",
     "lungs",

@@ -11,6 +11,8 @@ from recipes import ROOT
 BAYESLUNG = Path(sys.executable).with_name("bayeslung")
 PEERS = Path(__file__).with_name("peers")
 
+os.environ["TQDM_DISABLE"] = "1"  # the peers' progress bars
+
 # A child's peak memory starts at its parent's, so commands are started from a small process.
 _LAUNCHER = """
 import resource, subprocess, sys, time
