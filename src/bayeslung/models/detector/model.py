@@ -17,6 +17,7 @@ from bayeslung.models.detector.network import LookNetwork, SearchNetwork
 from bayeslung.models.detector.search import Peak, find_peaks
 from bayeslung.models.file import file_bytes, read_file, shipped_path
 from bayeslung.models.folding import folded
+from bayeslung.models.precision import stored_weights
 from bayeslung.models.segmenter.outlines import NEAR_CLICK_MM
 from bayeslung.models.volumetric.sampling import choose_device
 from bayeslung.runtime import defaults
@@ -74,9 +75,7 @@ class Detector:
     device: str = defaults.DEVICE
 
     def save(self, path: PathLike) -> None:
-        weights = nn.ModuleList(member.both() for member in self.members).state_dict()
-        arrays = {name: tensor.numpy() for name, tensor in weights.items()}
-        arrays = {name: array.astype(np.float16) if array.ndim > 1 else array for name, array in arrays.items()}
+        arrays = stored_weights(nn.ModuleList(member.both() for member in self.members))
         content = {
             "kind": "detector",
             "members": len(self.members),

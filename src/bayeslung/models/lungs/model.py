@@ -17,6 +17,7 @@ from bayeslung.models.folding import folded
 from bayeslung.models.lungs import network
 from bayeslung.models.lungs.network import FLUID, PIXEL_MM, LungNetwork
 from bayeslung.models.lungs.slices import Answers, answers_of
+from bayeslung.models.precision import stored_weights
 from bayeslung.models.volumetric.sampling import choose_device
 from bayeslung.runtime import defaults
 from bayeslung.runtime.files import PathLike, write_bytes
@@ -43,8 +44,7 @@ class LungModel:
     device: str = defaults.DEVICE
 
     def save(self, path: PathLike) -> None:
-        arrays = {name: tensor.numpy() for name, tensor in nn.ModuleList(self.members).state_dict().items()}
-        arrays = {name: array.astype(np.float16) if array.ndim > 1 else array for name, array in arrays.items()}
+        arrays = stored_weights(nn.ModuleList(self.members))
         content = {"kind": "lung model", "members": len(self.members), "error": asdict(self.error)}
         write_bytes(path, file_bytes(content | {"provenance": self.provenance}, arrays))
 

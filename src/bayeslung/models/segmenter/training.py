@@ -11,7 +11,7 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
-from bayeslung.models.precision import HAS_BFLOAT16
+from bayeslung.models.precision import half_precision
 from bayeslung.models.segmenter.network import SliceNetwork, network_input, seen_from_click
 from bayeslung.runtime.memory import reuse_freed_memory
 from bayeslung.runtime.progress import progress
@@ -121,7 +121,7 @@ def fit_network(examples: Sequence[Example], steps: int, seed: int = 0) -> Slice
             )
             images, targets = torch.stack(pictures).split(5, dim=1)
             x = network_input(images, torch.stack(aside), torch.tensor(above).float(), torch.tensor(thickness).float())
-            with torch.autocast("cpu", enabled=HAS_BFLOAT16):
+            with half_precision(x.device):
                 logits = network(x)
             # A long outline has more doubtful pixels than a short one, and would drown it out.
             weights = torch.from_numpy((sizes[chosen] / np.median(sizes)) ** -0.25).float().view(-1, 1, 1, 1)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bayeslung.models.precision import half_precision
 from bayeslung.models.volumetric.batches import augmented
 from bayeslung.models.volumetric.checkpoints import Run
 from bayeslung.models.volumetric.dataset import Dataset
@@ -70,8 +72,7 @@ def training_step(
     share: float = 1.0,
 ) -> float:
     """One update; returns the batch's mean negative log-likelihood. The last two are for one process of several."""
-    mixed = x.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
-    with torch.autocast(x.device.type, torch.bfloat16, enabled=mixed):
+    with half_precision(x.device) if x.is_cuda else nullcontext():
         outputs = (forward or run.network)(x)
     nll = functional.cross_entropy(class_logits(outputs.float()), labels, label_smoothing=settings.label_smoothing)
     run.optimiser.zero_grad()
