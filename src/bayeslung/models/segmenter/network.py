@@ -18,6 +18,11 @@ _DROPOUT = 0.1
 _NEIGHBOUR_MM = 1.5
 
 
+def path_from_click(slices: np.ndarray, clicked: int, labelled: int) -> np.ndarray:
+    """The slices from the click's to the one to label, in that order and with both."""
+    return slices[clicked : labelled + 1] if labelled >= clicked else slices[labelled : clicked + 1][::-1]
+
+
 def seen_from_click(path: np.ndarray, slice_mm: float) -> np.ndarray:
     """HU of the slices from the click's to the one to label, as images of shape (5, rows, columns).
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from bayeslung.models.precision import half_precision
-from bayeslung.models.segmenter.network import SliceNetwork, network_input, seen_from_click
+from bayeslung.models.segmenter.network import SliceNetwork, network_input, path_from_click, seen_from_click
 from bayeslung.runtime.memory import reuse_freed_memory
 from bayeslung.runtime.progress import progress
 from bayeslung.runtime.randomness import stream
@@ -73,14 +73,18 @@ def _sample(example: Example, side: int, random: np.random.Generator) -> tuple[T
     spacing, shape = example.spacing_mm, np.array(example.mask.shape)
     anywhere = example.inside[random.integers(len(example.inside))]
     heading = random.standard_normal(3)
-    click = (
-        example.inside.mean(axis=0) + heading / np.linalg.norm(heading) * random.uniform(0, _CLICK_ERROR_MM) / spacing
-    )
-    click = example.far[random.integers(len(example.far))] if missed else anywhere if random.random() < 0.2 else click
-    start, index = int(np.clip(round(click[0]), 0, shape[0] - 1)), int(random.choice(shape[0], p=example.slice_odds))
+    slip_mm = heading / np.linalg.norm(heading) * random.uniform(0, _CLICK_ERROR_MM)
+    if missed:
+        click = example.far[random.integers(len(example.far))]
+    elif random.random() < 0.2:
+        click = anywhere
+    else:
+        click = example.inside.mean(axis=0) + slip_mm / spacing
+    start = int(np.clip(round(click[0]), 0, shape[0] - 1))
+    index = int(random.choice(shape[0], p=example.slice_odds))
     if missed:
         index = int(np.clip(start + random.integers(-1, 2), 0, shape[0] - 1))
-    path = example.hounsfield[start : index + 1] if index >= start else example.hounsfield[index : start + 1][::-1]
+    path = path_from_click(example.hounsfield, start, index)
     if random.random() < 0.25:
         path = path + random.uniform(0, 70) * random.standard_normal(path.shape, dtype=np.float32)
     images = seen_from_click(path, spacing[0]) + random.normal(0, 15)
