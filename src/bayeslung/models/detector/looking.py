@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import batched
 
 import numpy as np
 import torch
@@ -21,7 +22,7 @@ _SETTLED = 0.25  # the relative change of step, and the move in views' half side
 _MIRRORS = ((), (1, 2), (1, 3), (2, 3))
 _BATCH = 16
 _FAINTEST = 0.05
-_LEAST_LOGIT = 12.0
+_SUREST_LOGIT = 12.0
 _GENEROSITY = 1.0  # added to each voxel's logit; without it, held-out outlines have three quarters of their volume
 
 
@@ -89,8 +90,9 @@ class Look:
 
     def draws_on(self, volume: Volume, seed: int) -> Segmentation | None:
         """A faint nodule's logits are raised until it has an outline."""
-        faintness = min(float(self.logits.mean(axis=0)[tuple(self.inside.T)].min()), 0)
-        logits, box = self._on_scan(self.logits - faintness * (faintness < -1), volume, beyond=-_LEAST_LOGIT)
+        faintest = float(self.logits.mean(axis=0)[tuple(self.inside.T)].min())
+        raised = self.logits - faintest if faintest < -1 else self.logits
+        logits, box = self._on_scan(raised, volume, beyond=-_SUREST_LOGIT)
         return sampled_outlines(logits, self.middle_mm / volume.grid.spacing_mm, box, volume, seed)
 
     def _on_scan(self, cubes: np.ndarray, volume: Volume, beyond: float) -> tuple[np.ndarray, Box]:
@@ -131,8 +133,7 @@ class Looker:
     @torch.no_grad()
     def glance(self, views: Sequence[View], mirrors: Sequence[tuple[int, ...]] = ((),)) -> list[Look]:
         looks: list[Look] = []
-        for first in range(0, len(views), count := _BATCH // len(mirrors)):
-            some = views[first : first + count]
+        for some in batched(views, _BATCH // len(mirrors), strict=False):
             images = torch.stack([view.of(self.volume.voxels, self.volume.grid.spacing_mm, BEYOND_HU) for view in some])
             shown = torch.cat([images.flip(axes) for axes in mirrors]).to(self.device)
             steps_mm = shown.new_tensor([view.step_mm[0] for view in some] * len(mirrors))
@@ -142,7 +143,7 @@ class Looker:
             restored = [
                 one.flip(axes) for _, own in outputs for one, axes in zip(own.split(len(some)), mirrors, strict=True)
             ]
-            logits = torch.stack(restored, dim=1).add_(_GENEROSITY).clamp(-_LEAST_LOGIT, _LEAST_LOGIT)
+            logits = torch.stack(restored, dim=1).add_(_GENEROSITY).clamp(-_SUREST_LOGIT, _SUREST_LOGIT)
             looks += map(Look, some, verdicts.cpu().numpy(), logits.cpu().numpy(), strict=True)
         return looks
 

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from bayeslung.measure.lung_rule import lungs_by_density
 from bayeslung.measure.lungs import IN_PLANE
-from bayeslung.scans.volume import Outline, Volume, start_of
+from bayeslung.scans.volume import AERATED_HU, Outline, Volume, start_of
 
 TISSUE_HU = 40.0
 
@@ -113,7 +113,7 @@ class Specimen:
         spacing = volume.grid.spacing_mm
         box = outline.grown_box(tuple(np.ceil(4 * _RIM_MM / spacing).astype(int).tolist()))
         mask, hounsfield = outline.within(box), volume.voxels[box]
-        aerated = hounsfield[~mask & (hounsfield < -500)]
+        aerated = hounsfield[~mask & (hounsfield < AERATED_HU)]
         lung_hu = np.quantile(aerated, 0.4) if len(aerated) else -850.0
         away_mm = ndimage.distance_transform_edt(~mask, np.minimum(spacing, 1.5))
         filling = (hounsfield - lung_hu) / (TISSUE_HU - lung_hu)
@@ -134,7 +134,7 @@ class Material:
 
 def _deep_inside(volume: Volume) -> np.ndarray:
     """Well under the skin, on voxels that are `_COARSE` times as large."""
-    body = ndimage.binary_fill_holes(volume.voxels[:, :: _COARSE[1], :: _COARSE[2]] > -500, IN_PLANE)
+    body = ndimage.binary_fill_holes(volume.voxels[:, :: _COARSE[1], :: _COARSE[2]] > AERATED_HU, IN_PLANE)
     return ndimage.binary_erosion(body, IN_PLANE, iterations=4)
 
 

@@ -21,9 +21,8 @@ from bayeslung.models.lungs.network import (
     LungNetwork,
 )
 from bayeslung.models.precision import half_precision
-from bayeslung.scans.volume import AIR_HU, Box, bounding_box
+from bayeslung.scans.volume import AERATED_HU, AIR_HU, Box, bounding_box
 
-_TISSUE_HU = -500
 _THICKER_THAN_A_TABLE_MM, _MARGIN_MM = 9, 16
 _SLICES_AT_ONCE = 64
 _AT_THE_EDGE_MM, _AIR_PIXELS = 8, STRIDE
@@ -74,7 +73,7 @@ def _of_all_slices(
 
 def _body_box(hounsfield: np.ndarray, pixel_mm: np.ndarray) -> Box | None:
     """Its rows and columns, with a margin."""
-    some = hounsfield[:: max(len(hounsfield) // 12, 1)] > _TISSUE_HU
+    some = hounsfield[:: max(len(hounsfield) // 12, 1)] > AERATED_HU
     solid = ndimage.minimum_filter(some, (1, *np.ceil(_THICKER_THAN_A_TABLE_MM / pixel_mm).astype(int)))
     if not solid.any():
         return None

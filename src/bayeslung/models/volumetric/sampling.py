@@ -44,15 +44,20 @@ def case_logits(
 
     source, parts = batches(), []
     while some_batches := list(islice(source, _BATCHES_A_DRAW)):
-        if len(networks) > 1 and networks[0][0] is networks[1][0]:  # a distilled ensemble runs its trunk once
-            with torch.no_grad():
-                features = torch.cat(
-                    [networks[0][0](batch.to(next(networks[0].parameters()).device)) for batch in some_batches]
-                )
-                parts.append(class_logits(torch.stack([head(features) for _, head in networks])).cpu())
+        if len(networks) > 1 and networks[0][0] is networks[1][0]:
+            parts.append(_logits_of_heads(networks, some_batches))
         else:
             parts.append(torch.cat([draw_logits(network, some_batches, draws, seed) for network in networks]))
     return torch.cat(parts, dim=1)
+
+
+@torch.no_grad()
+def _logits_of_heads(networks: Sequence[nn.Sequential], batches: Sequence[Tensor]) -> Tensor:
+    """The members of a distilled ensemble share a trunk, which runs once."""
+    trunk = networks[0][0]
+    device = next(trunk.parameters()).device
+    features = torch.cat([trunk(batch.to(device)) for batch in batches])
+    return class_logits(torch.stack([head(features) for _, head in networks])).cpu()
 
 
 def draw_seeds(network: nn.Module, draws: int, seed: int) -> list[int]:
