@@ -15,6 +15,8 @@ from bayeslung.models.detector.views import View
 from bayeslung.models.file import shipped_path
 from bayeslung.models.lungs.finding import rough_lungs
 
+NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_view_is_scipys_interpolation(seed):
@@ -56,12 +58,13 @@ def test_slabs_give_what_the_whole_scan_does(phantom, monkeypatch):
 
 
 @pytest.mark.slow
-def test_training_learns_and_its_file_opens(phantom, tmp_path):
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
+def test_training_learns_and_its_file_opens(phantom, tmp_path, device):
     slab = phantom.volume.crop(np.s_[38:58, 0:125, 0:170])
     scene = Scene.of(slab, [Lesion.outlined(bayeslung.read_outline(phantom.nodule, slab))])
     material = Material([scene], [], [Specimen.cut_out(phantom.volume, phantom.nodule)])
     torch.manual_seed(0)
-    trainer = Trainer(material, np.random.default_rng(0), torch.device("cpu"))
+    trainer = Trainer(material, np.random.default_rng(0), torch.device(device))
     member = Member(trainer.search_network(3), trainer.look_network(45))
     trainer.sharpen(member.search, member.look, 6)
     trainer.broaden(member.search, member.look, 2, 6)
@@ -78,7 +81,13 @@ def test_another_kind_of_file_is_refused(tmp_path):
         Detector.load(tmp_path / "none")
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("device", ["meta", "mps", "gpu", "cuda:99"])
+def test_a_device_that_cannot_search_is_refused(phantom, device):
+    with pytest.raises(InputError, match=device):
+        Detector.load(device=device).look_at(phantom.volume, phantom.nodule.centre_mm)
+
+
+@NEEDS_GPU
 def test_a_gpu_finds_what_the_cpu_does(phantom):
     lungs = rough_lungs(phantom.volume)
     cpu, gpu = (Detector.load(device=name).sightings(phantom.volume, lungs)[0] for name in ("cpu", "cuda"))

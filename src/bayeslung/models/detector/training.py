@@ -86,12 +86,14 @@ class Trainer:
 
     def _gather_false_marks(self, search: SearchNetwork) -> None:
         self.mistakes.clear()
+        search.to(self.device)
         self.false_marks = [
             (scene, peak.place_mm)
             for scene in self._wholes
-            for peak in find_peaks([search], scene.volume, None, torch.device("cpu"))
+            for peak in find_peaks([search], scene.volume, None, self.device)
             if scene.is_clear(peak.place_mm)
         ]
+        search.cpu()
 
     def _degrade(self, patch: Patch, thickest_mm: float = np.inf) -> None:
         """Noise comes first, since thick slices average it."""

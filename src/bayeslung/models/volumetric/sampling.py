@@ -11,7 +11,7 @@ from bayeslung.models.volumetric.batches import to_batch
 from bayeslung.models.volumetric.layers.conversion import stochastic_layers, weights_drawn
 from bayeslung.models.volumetric.preparation import Prepared
 from bayeslung.models.volumetric.settings import VolumetricSettings
-from bayeslung.runtime.errors import InputError
+from bayeslung.runtime.errors import InputError, require_choice
 from bayeslung.runtime.randomness import stream
 
 BATCH_VOXELS = 2**19
@@ -19,8 +19,11 @@ _BATCHES_A_DRAW = 8
 
 
 def choose_device(name: str) -> torch.device:
+    require_choice("device", name.partition(":")[0], ("auto", "cpu", "cuda"))
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
-        device = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
+        device = torch.device(name)
         torch.empty(1, device=device)
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"The device {name!r} cannot be used here. Give auto, cpu, or cuda with a GPU.") from error
