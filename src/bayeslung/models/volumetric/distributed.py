@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, distributed, nn
 
+from bayeslung.runtime.errors import InputError
+
 
 @contextmanager
 def joined() -> Iterator[None]:
@@ -14,8 +16,9 @@ def joined() -> Iterator[None]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "TORCHELASTIC_RUN_ID" not in os.environ:
         yield
         return
-    if torch.cuda.is_available():
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    own_gpu = int(os.environ["LOCAL_RANK"])
+    if own_gpu < torch.cuda.device_count():  # processes that train on the CPU can outnumber the GPUs
+        torch.cuda.set_device(own_gpu)
     distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
     try:
         yield
@@ -39,6 +42,12 @@ def in_step(network: nn.Module) -> nn.Module:
     """The network for the training pass. Its gradients are averaged, so a KL term in every loss counts once."""
     if not distributed.is_initialized():
         return network
+    processes, gpus = int(os.environ["LOCAL_WORLD_SIZE"]), torch.cuda.device_count()
+    if next(network.parameters()).is_cuda and processes > gpus:
+        raise InputError(
+            f"Each of the {processes} processes needs a GPU of its own, and this machine has {gpus}. "
+            "Lower --nproc-per-node, or give --device cpu."
+        )
     for module in network.modules():
         if type(module) is nn.BatchNorm3d:
             module.__class__ = _SharedNorm
