@@ -44,7 +44,7 @@ def outline_at(volume: Volume, point: np.ndarray, seed: int, *, insist: bool = F
 def look_at(volume: Volume, point: np.ndarray) -> Look | None:
     from bayeslung.models.detector.model import Detector
 
-    return Detector.load().look_at(volume, point)
+    return Detector.load(device="cpu").look_at(volume, point)
 
 
 def outline_of(volume: Volume, look: Look, seed: int) -> Segmentation | None:

@@ -129,6 +129,7 @@ def parallel_fits[Item, Result](
     room = int(psutil.virtual_memory().available / 2**30 / gigabytes)
     count = max(min(workers or cores() // threads, len(items), room), 1)
     limits = dict.fromkeys(_THREAD_LIMITS, str(threads))
+    limits["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # or the first to use JAX would take three quarters of a GPU
     pool = ProcessPoolExecutor(count, initializer=_start_worker, initargs=(log.getEffectiveLevel(),), env=limits)
     try:
         yield from (one for (one,) in _in_order(task, [[item] for item in items], pool, count))
