@@ -14,7 +14,8 @@ from sklearn.preprocessing import StandardScaler
 
 table = pd.read_csv(sys.argv[1]).drop(columns="exam_id")
 y, patients, x = table.pop("cancer").to_numpy(), table.pop("patient_id"), pd.get_dummies(table)
-for learner in (LogisticRegression(), LGBMClassifier(n_estimators=300, learning_rate=0.02, max_depth=3, verbose=-1)):
+trees = LGBMClassifier(n_estimators=300, learning_rate=0.02, max_depth=3, n_jobs=1, verbose=-1)
+for learner in (LogisticRegression(), trees):
     steps = make_pipeline(SimpleImputer(), StandardScaler(), learner)
     p = cross_val_predict(steps, x, y, groups=patients, cv=GroupKFold(), method="predict_proba", n_jobs=-1)[:, 1]
     bootstrap((y, p), roc_auc_score, n_resamples=2500, batch=10, vectorized=False, paired=True, method="percentile")

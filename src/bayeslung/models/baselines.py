@@ -133,7 +133,9 @@ def _learner(name: str, cases: int, settings: TabularSettings, seed: int) -> Any
     if name == "lightgbm":
         from lightgbm import LGBMClassifier
 
-        return LGBMClassifier(colsample_bytree=0.5, subsample=0.8, subsample_freq=1, verbose=-1, **common)  # type: ignore[arg-type]
+        # Without `n_jobs=0` it ignores a worker's limit on threads, and the workers' threads then stall each other.
+        own: dict[str, Any] = {"colsample_bytree": 0.5, "subsample": 0.8, "subsample_freq": 1, "n_jobs": 0}
+        return LGBMClassifier(verbose=-1, **common | own)
     if name == "xgboost":
         from xgboost import XGBClassifier
 
