@@ -62,7 +62,8 @@ class Recalibration:
 
         def cost(values: np.ndarray, draws: np.ndarray) -> tuple[float, np.ndarray]:
             """For each case, so that the optimiser's first steps and tolerances suit any number of them."""
-            sums = sum(thread_map(lambda part: _cost(draws[:, part], own[part], *unpack(values)), case_slices(draws)))
+            parts = thread_map(lambda part: _cost(draws[:, part], own[part], *unpack(values)), case_slices(draws))
+            sums = np.sum(parts, axis=0)
             prior, gradient = values / spreads**2, sums[1 : len(spreads) + 1]
             return (sums[0] + values @ prior / 2) / len(labels), (gradient + prior) / len(labels)
 

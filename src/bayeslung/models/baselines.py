@@ -129,13 +129,17 @@ def _learner(name: str, cases: int, settings: TabularSettings, seed: int) -> Any
         from sklearn.ensemble import RandomForestClassifier
 
         return RandomForestClassifier(_TREES, min_samples_leaf=max(cases // 400, 3), n_jobs=-1, random_state=seed)
-    common = {"n_estimators": _TREES, "learning_rate": _BOOSTING_RATE, "max_depth": _DEPTH, "random_state": seed}
+    common: dict[str, Any] = {
+        "n_estimators": _TREES,
+        "learning_rate": _BOOSTING_RATE,
+        "max_depth": _DEPTH,
+        "random_state": seed,
+    }
     if name == "lightgbm":
         from lightgbm import LGBMClassifier
 
         # Without `n_jobs=0` it ignores a worker's limit on threads, and the workers' threads then stall each other.
-        own: dict[str, Any] = {"colsample_bytree": 0.5, "subsample": 0.8, "subsample_freq": 1, "n_jobs": 0}
-        return LGBMClassifier(verbose=-1, **common | own)
+        return LGBMClassifier(colsample_bytree=0.5, subsample=0.8, subsample_freq=1, n_jobs=0, verbose=-1, **common)
     if name == "xgboost":
         from xgboost import XGBClassifier
 
