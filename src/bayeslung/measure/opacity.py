@@ -78,7 +78,7 @@ def measure_opacity(maps: LungMaps, lobes: Lobes | None) -> Opacity:
         lobes=by_lobe,
         lobe_scores=scores,
         severity_score=sum(scores.values()) if scores else None,
-        mass_ml=round(np.count_nonzero(largest_piece(maps.tissues == Tissue.MASS)) * voxel_ml, 1),
+        mass_ml=round(int(largest_piece(maps.tissues == Tissue.MASS).sum()) * voxel_ml, 1),
         fluid_ml=round(np.count_nonzero(maps.tissues == Tissue.FLUID) * voxel_ml),
     )
 
