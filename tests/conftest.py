@@ -180,3 +180,8 @@ def run(capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run_command
+
+
+def pytest_collection_modifyitems(items):
+    """The manual's examples take minutes. Started late, they would leave the other process idle at the end."""
+    items.sort(key=lambda item: item.name != "test_every_example_and_command_runs")

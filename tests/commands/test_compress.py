@@ -44,6 +44,7 @@ def test_thinning_and_pruning_report_what_they_lose(small_model, patients, tmp_p
     np.testing.assert_array_equal(predict(harsh, patients).draws, predict(tmp_path / "m", patients).draws)
 
 
+@pytest.mark.slow
 def test_an_ensemble_of_3d_networks_is_distilled_into_one_trunk(studies, tmp_path):
     whole = bayeslung.train(studies, tmp_path / "whole", size=(32, 32, 12), epochs=12, batch=6, members=3)
     with pytest.raises(InputError, match="needs scans"):

@@ -26,6 +26,7 @@ def table(studies):
     return pd.DataFrame({"image": files, "label": [path.parent.name for path in files], "split": split})
 
 
+@pytest.mark.slow
 def test_the_whole_path_on_a_mosmed_style_folder(run, tmp_path):
     for number, grade in enumerate([0] * 6 + [1] + [2, 3] * 3):
         volume = chest_phantom((40, 512, 512), opacities=10 * grade, seed=number).volume
