@@ -16,7 +16,7 @@ from recipes import DATA, ROOT
 from recipes.rescans import breathed
 
 _PAIRS = ROOT / "build/inputs/screening"
-_STUDIES, _STUDIES_ON_A_CLUSTER = 100, 8
+_STUDIES, _STUDIES_ON_A_CLUSTER = 100, 6
 
 
 def pairs() -> pd.DataFrame:
