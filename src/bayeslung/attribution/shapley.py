@@ -12,7 +12,7 @@ import numpy as np
 
 from bayeslung.attribution.coalitions import Coalitions, coalition_logits
 from bayeslung.models.tabular.model import TabularModel
-from bayeslung.prediction import softmax
+from bayeslung.prediction import from_logits
 from bayeslung.preparing.coded_rows import CodedRows
 from bayeslung.runtime.randomness import stream
 
@@ -64,21 +64,11 @@ def shapley(model: TabularModel, coded: CodedRows, seed: int = 0, first_group: n
             logits = site.of_draws(np.arange(draws)[some]).on_logits(logits)
         if first_group is not None:
             log_odds.append(_of_groups(plan, background.weights) @ logits.sum(axis=0) / draws)
-        probabilities = _of_outputs(logits[:, :, :walked]).mT
+        probabilities = from_logits(logits[:, :, :walked])[..., -model.network.outputs :].mT
         weighted = probabilities.reshape(-1, walked) @ plan.weights.T
         parts.append(weighted.reshape(*probabilities.shape[:3], -1).mT)
     result = np.concatenate(parts)
     return Shapley(result[:, :, :-1], result[:, :, -1], _group_effects(sum(log_odds)) if log_odds else None)
-
-
-def _of_outputs(logits: np.ndarray) -> np.ndarray:
-    """The probabilities of the outputs' classes alone."""
-    if logits.shape[-1] > 1:
-        return softmax(logits)
-    with np.errstate(over="ignore"):
-        odds_against = np.exp(-logits)
-    odds_against += 1
-    return np.divide(1, odds_against, out=odds_against)
 
 
 def _groups_of_draws(draws: int) -> list[slice]:

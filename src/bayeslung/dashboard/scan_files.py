@@ -30,8 +30,7 @@ class Layout:
 
     @property
     def slice_mm(self) -> float:
-        no_voxels = np.broadcast_to(0, self.grid.shape)
-        return Volume(no_voxels, self.grid, acquisition=self.acquisition).slice_mm
+        return self.acquisition.slice_mm_for(self.grid.spacing_mm)
 
     def slice_centres_mm(self) -> np.ndarray:
         indices = np.tile((np.array(self.grid.shape) - 1) / 2, (self.grid.shape[0], 1))

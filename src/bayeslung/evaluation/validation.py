@@ -15,7 +15,7 @@ from bayeslung.evaluation.characteristics import Characteristic, Flow
 from bayeslung.evaluation.checks import predictive_checks
 from bayeslung.evaluation.comparison import interval_widths
 from bayeslung.evaluation.delong import mean_area
-from bayeslung.evaluation.metrics import squared_errors
+from bayeslung.evaluation.metrics import scored_classes, squared_errors
 from bayeslung.evaluation.rivals import Rival, against
 from bayeslung.evaluation.subgroups import subgroup_results
 from bayeslung.prediction import Prediction
@@ -105,7 +105,7 @@ def validate(
     _, patients = np.unique(patients, return_inverse=True)
     classes, mean = prediction.classes, prediction.mean
     confusion = np.bincount(labels * len(classes) + prediction.predicted, minlength=len(classes) ** 2)
-    scored = list(enumerate(classes))[len(classes) == 2 :]
+    scored = [(k, classes[k]) for k in scored_classes(len(classes))]
     sections: dict[str, Any] = {
         "confusion": confusion.reshape(len(classes), -1).tolist(),
         "reliability": {name: reliability(mean[:, k], labels == k, patients) for k, name in scored},

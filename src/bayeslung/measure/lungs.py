@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from bayeslung.runtime.errors import InputError
-from bayeslung.scans.hounsfield import WHOLE_BODY_MM
+from bayeslung.scans.hounsfield import spans_a_body
 from bayeslung.scans.volume import Box, Grid, Volume, bounding_box
 
 RIGHT, LEFT = 1, 2
@@ -111,8 +111,7 @@ class Lungs:
 
 
 def is_whole_body(volume: Volume) -> bool:
-    """Whether it is too wide to be a crop around a nodule."""
-    return bool((volume.grid.spacing_mm * volume.grid.shape)[1:].min() >= WHOLE_BODY_MM)
+    return spans_a_body(volume.grid.shape, volume.grid.spacing_mm)
 
 
 def require_lungs(volume: Volume) -> None:

@@ -14,7 +14,7 @@ from bayeslung.evaluation.recalibration import Recalibration
 from bayeslung.evaluation.threshold import Threshold
 from bayeslung.prediction import Prediction
 from bayeslung.runtime import defaults
-from bayeslung.runtime.errors import require_choice
+from bayeslung.runtime.errors import require_device
 from bayeslung.runtime.files import PathLike
 from bayeslung.runtime.notebook import html_table
 from bayeslung.tables.columns import Column
@@ -169,7 +169,7 @@ class Model(ABC):
 
     def on_device(self, device: str) -> Self:
         """Where it predicts: auto, cpu or cuda. A model of tables always does so on the CPU."""
-        require_choice("device", device.partition(":")[0], ("auto", "cpu", "cuda"))
+        require_device(device)
         return self
 
     def with_card(self, **changes: Any) -> Self:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayeslung.evaluation import curves
 from bayeslung.evaluation.characteristics import Flow
+from bayeslung.evaluation.metrics import scored_classes
 from bayeslung.evaluation.validation import Validation
 from bayeslung.models.base import Model
 from bayeslung.reports.charts import COLOURS, GUIDE, Chart, draw_intervals, drawing
@@ -34,8 +35,8 @@ def validation_charts(validation: Validation, model: Model) -> dict[str, list[Ch
 
 def _scores(validation: Validation) -> list[tuple[str, np.ndarray, np.ndarray]]:
     prediction = validation.prediction
-    every = [(name, prediction.mean[:, k], validation.labels == k) for k, name in enumerate(prediction.classes)]
-    return every[len(every) == 2 :]
+    scored = scored_classes(len(prediction.classes))
+    return [(prediction.classes[k], prediction.mean[:, k], validation.labels == k) for k in scored]
 
 
 def _ranking(validation: Validation) -> Iterator[Chart]:

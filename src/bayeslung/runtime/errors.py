@@ -40,6 +40,11 @@ def require_choice(what: str, value: object, choices: Collection[object]) -> Non
         raise InputError(f"Unknown {what} {value!r}. Choose one of: {listing(choices, most=40)}.")
 
 
+def require_device(name: str) -> None:
+    """A GPU may have its number, as in `cuda:1`."""
+    require_choice("device", name.partition(":")[0], ("auto", "cpu", "cuda"))
+
+
 def require_range(what: str, value: float, low: float, high: float = float("inf")) -> None:
     """Refuse a setting outside a closed range."""
     if not low <= value <= high:

@@ -67,10 +67,10 @@ def parallel_map[Item, Result](
     forked, since JAX does not survive a fork. If the items are batches, `files` is how many those hold in all.
     """
     alone, cluster, done = workers == 1 or _in_task.get(), _cluster.get(), 0
+    is_many = max(len(items), files) >= _WORTH_WORKERS_ITEMS
     with progress(title, len(items)) as advance, threadpool_limits(1, "blas"):
         start = time.perf_counter()
         while not cluster and done < len(items):
-            is_many = max(len(items), files) >= _WORTH_WORKERS_ITEMS
             if not alone and (is_many or _is_long(done, len(items), time.perf_counter() - start)):
                 break
             yield function(items[done])

@@ -29,6 +29,14 @@ class Acquisition:
     notes: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
 
+    def plane_for(self, spacing_mm: np.ndarray) -> Plane:
+        """In which the slices were made. Where the header does not say, they lie across the coarsest axis."""
+        return self.plane or PLANES[int((spacing_mm * (1.25, 1, 1)).argmax())]
+
+    def slice_mm_for(self, spacing_mm: np.ndarray) -> float:
+        """The thickness of the slices, or the step between them if that is more."""
+        return max(self.thickness_mm or 0, float(spacing_mm[PLANES.index(self.plane_for(spacing_mm))]))
+
 
 def plane_across(direction: np.ndarray) -> Plane:
     """Of slices that are stacked along a direction in LPS."""

@@ -5,10 +5,9 @@ import scipy  # its submodules load on first use, and `anonymize` needs none
 
 from bayeslung.runtime.errors import InputError
 
-WHOLE_BODY_MM = 150  # the least width of a scan that is no crop around a nodule
-
 _GAS_HU = (-1100, -300)
 _LEAST_GAS_SHARE = 0.005  # the tightest LIDC crop has 18%
+_WHOLE_BODY_MM = 150
 _BLOCK_MM, _SAMPLED_SLICES = 3.0, 16
 _FEWEST_BLOCKS = 300
 _DENSER_THAN_LUNG_HU = -450
@@ -22,7 +21,7 @@ _JUMP_HU = 700  # of a slice's mean; a lost intercept moves it by 800 to 1,024
 def check_hounsfield(voxels: np.ndarray, spacing_mm: np.ndarray) -> None:
     """`voxels` are axial slices, with their padding as it came."""
     _check_gas(voxels)
-    is_whole = (spacing_mm * voxels.shape)[1:].min() >= WHOLE_BODY_MM
+    is_whole = spans_a_body(voxels.shape, spacing_mm)
     blocks = _blocks(voxels, spacing_mm)
     if fault := _tissue_fault(blocks, is_whole) or _air_fault(blocks, is_whole):
         raise InputError(
@@ -30,6 +29,11 @@ def check_hounsfield(voxels: np.ndarray, spacing_mm: np.ndarray) -> None:
         )
     if is_whole:
         _check_slices_agree(voxels)
+
+
+def spans_a_body(shape: tuple[int, ...], spacing_mm: np.ndarray) -> bool:
+    """Whether axial slices are too wide to be a crop around a nodule."""
+    return bool((spacing_mm * shape)[1:].min() >= _WHOLE_BODY_MM)
 
 
 def _check_gas(values: np.ndarray) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from bayeslung.runtime.errors import InputError
-from bayeslung.scans.acquisition import PLANES, Acquisition, Plane
+from bayeslung.scans.acquisition import Acquisition, Plane
 from bayeslung.scans.hounsfield import check_hounsfield
 from bayeslung.scans.image_numbers import ImageNumbers
 from bayeslung.scans.patient import Patient
@@ -158,13 +158,11 @@ class Volume:
 
     @property
     def plane(self) -> Plane:
-        """In which its slices were made. Where the header does not say, they lie across its coarsest axis."""
-        return self.acquisition.plane or PLANES[int((self.grid.spacing_mm * (1.25, 1, 1)).argmax())]
+        return self.acquisition.plane_for(self.grid.spacing_mm)
 
     @property
     def slice_mm(self) -> float:
-        """The thickness of its slices, or the step between them if that is more."""
-        return max(self.acquisition.thickness_mm or 0, float(self.grid.spacing_mm[PLANES.index(self.plane)]))
+        return self.acquisition.slice_mm_for(self.grid.spacing_mm)
 
     @property
     def is_projection(self) -> bool:

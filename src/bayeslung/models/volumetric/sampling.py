@@ -11,7 +11,7 @@ from bayeslung.models.volumetric.batches import to_batch
 from bayeslung.models.volumetric.layers.conversion import stochastic_layers, weights_drawn
 from bayeslung.models.volumetric.preparation import Prepared
 from bayeslung.models.volumetric.settings import VolumetricSettings
-from bayeslung.runtime.errors import InputError, require_choice
+from bayeslung.runtime.errors import InputError, require_device
 from bayeslung.runtime.randomness import stream
 
 BATCH_VOXELS = 2**19
@@ -19,7 +19,7 @@ _BATCHES_A_DRAW = 8
 
 
 def choose_device(name: str) -> torch.device:
-    require_choice("device", name.partition(":")[0], ("auto", "cpu", "cuda"))
+    require_device(name)
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
